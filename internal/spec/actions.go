@@ -1,0 +1,120 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// LabelPrefix starts the labels that Refit keeps for itself.
+const LabelPrefix = "refit.dev/"
+
+// Actions are what a job does to its cluster's metadata, and what becomes of
+// the run's objects.
+type Actions struct {
+	Before        Edits `json:"before,omitzero"`
+	After         Edits `json:"after,omitzero"`
+	OnFailure     Edits `json:"onFailure,omitzero"`
+	DeleteObjects *bool `json:"deleteObjects"`
+}
+
+// KeepsObjects reports whether the ledger's objects outlive the run.
+func (a Actions) KeepsObjects() bool { return a.DeleteObjects != nil && !*a.DeleteObjects }
+
+// Edits is one set of actions: add, then delete, then remove.
+type Edits struct {
+	AddLabels         map[string]string `json:"addLabels,omitempty"`
+	DeleteLabels      map[string]string `json:"deleteLabels,omitempty"`
+	RemoveLabels      []string          `json:"removeLabels,omitempty"`
+	AddAnnotations    map[string]string `json:"addAnnotations,omitempty"`
+	RemoveAnnotations []string          `json:"removeAnnotations,omitempty"`
+}
+
+// Changes maps a key to its new value, or to nil for removal, as a merge patch does.
+type Changes map[string]*string
+
+// LabelChanges is what the edits alter in the current labels.
+func (e Edits) LabelChanges(current map[string]string) Changes {
+	return changes(current, e.AddLabels, e.DeleteLabels, e.RemoveLabels)
+}
+
+// AnnotationChanges is what the edits alter in the current annotations.
+func (e Edits) AnnotationChanges(current map[string]string) Changes {
+	return changes(current, e.AddAnnotations, nil, e.RemoveAnnotations)
+}
+
+func changes(current, add, deleteMatching map[string]string, remove []string) Changes {
+	wanted := make(map[string]string, len(current)+len(add))
+	maps.Copy(wanted, current)
+	maps.Copy(wanted, add)
+	for key, value := range deleteMatching {
+		if wanted[key] == value {
+			delete(wanted, key)
+		}
+	}
+	for _, key := range remove {
+		delete(wanted, key)
+	}
+	result := Changes{}
+	for key, value := range wanted {
+		if old, had := current[key]; !had || old != value {
+			result[key] = &value
+		}
+	}
+	for key := range current {
+		if _, kept := wanted[key]; !kept {
+			result[key] = nil
+		}
+	}
+	return result
+}
+
+func (a *Actions) check(d *decoder, path string) {
+	a.Before.check(d, path+".before")
+	a.After.check(d, path+".after")
+	a.OnFailure.check(d, path+".onFailure")
+	a.DeleteObjects = new(!a.KeepsObjects())
+}
+
+func (e Edits) check(d *decoder, path string) {
+	d.labels(path+".addLabels", e.AddLabels)
+	d.labels(path+".deleteLabels", e.DeleteLabels)
+	d.each(path+".removeLabels", e.RemoveLabels, d.metadataKey)
+	d.annotations(path+".addAnnotations", e.AddAnnotations)
+	d.each(path+".removeAnnotations", e.RemoveAnnotations, d.metadataKey)
+}
+
+func (d *decoder) labels(path string, set map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		d.metadataKey(join(path, key), key)
+		if len(validation.IsValidLabelValue(set[key])) > 0 {
+			d.fail(join(path, key), "%q is not a label value: use at most 63 letters, digits and inner - _ or .", set[key])
+		}
+	}
+}
+
+func (d *decoder) annotations(path string, set map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		d.metadataKey(join(path, key), key)
+	}
+}
+
+func (d *decoder) metadataKey(path, key string) {
+	d.labelKey(path, key)
+	if strings.HasPrefix(key, LabelPrefix) {
+		d.fail(path, "keys that start with %s are Refit's own: choose another", LabelPrefix)
+	}
+}
+
+func (d *decoder) labelKey(path, key string) {
+	if len(validation.IsQualifiedName(key)) > 0 {
+		d.fail(path, "%q is not a key: use NAME or DOMAIN/NAME, with at most 63 letters, digits and inner - _ or . in NAME", key)
+	}
+}
+
+// IsZero reports whether the edits do nothing.
+func (e Edits) IsZero() bool {
+	return len(e.AddLabels)+len(e.DeleteLabels)+len(e.RemoveLabels)+len(e.AddAnnotations)+len(e.RemoveAnnotations) == 0
+}

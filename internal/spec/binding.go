@@ -1,0 +1,41 @@
+package spec
+
+import (
+	"slices"
+	"strings"
+)
+
+// BindSources names the sources that a rollout runs on: those that it lists, or
+// else the only one that takes its target. Its error is Faults.
+func BindSources(rollout Document[Rollout], sources []Document[Source]) ([]string, error) {
+	target := rollout.Spec.Target
+	var known, able []string
+	for _, source := range sources {
+		known = append(known, source.Name())
+		if source.Spec.Takes(target) {
+			able = append(able, source.Name())
+		}
+	}
+	var faults Faults
+	fail := func(path, format string, args ...any) {
+		faults = append(faults, rollout.Origin.Fault(path, format, args...))
+	}
+	drivers := strings.Join(target.Drivers(), " or ")
+	for i, name := range rollout.Spec.Sources {
+		switch {
+		case !slices.Contains(known, name):
+			fail(index("spec.sources", i), "there is no Source %q; there are: %s", name, strings.Join(known, ", "))
+		case !slices.Contains(able, name):
+			fail(index("spec.sources", i), "Source %q cannot take this target, which needs driver %s", name, drivers)
+		}
+	}
+	if len(rollout.Spec.Sources) > 0 {
+		return rollout.Spec.Sources, faults.Err()
+	}
+	if len(able) == 0 {
+		fail("spec.target", "no Source takes this target: add one with driver %s", drivers)
+	} else if len(able) > 1 {
+		fail("spec.sources", "is required, because several Sources take this target: %s", strings.Join(able, ", "))
+	}
+	return able, faults.Err()
+}

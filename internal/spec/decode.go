@@ -1,0 +1,256 @@
+package spec
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// decoder fills a struct from YAML by its json tags. Unlike the YAML library's
+// own, it goes on after a fault, names the field and what is allowed there, and
+// remembers each field's line for the checks that follow.
+type decoder struct {
+	Origin
+	faults Faults
+	failed map[string]bool
+}
+
+// objectDecoder is a value that may be written as an object as well as a string.
+type objectDecoder interface {
+	decodeObject(d *decoder, node *yaml.Node, path string)
+}
+
+// partlySupported is a struct with documented fields that this version refuses.
+type partlySupported interface {
+	unsupported() []string
+}
+
+// lenient is a struct that reads a few fields of another project's object.
+type lenient interface {
+	ignoresUnknownFields()
+}
+
+// ignored accepts any value.
+type ignored struct{}
+
+func newDecoder(file string) *decoder {
+	return &decoder{Origin: Origin{file: file, lines: map[string]int{}}, failed: map[string]bool{}}
+}
+
+// fail records a field's first fault; later ones only follow from it.
+func (d *decoder) fail(path, format string, args ...any) {
+	if !d.failed[path] {
+		d.failed[path] = true
+		d.faults = append(d.faults, d.Fault(path, format, args...))
+	}
+}
+
+func (d *decoder) decode(node *yaml.Node, into any, path string) {
+	d.value(node, reflect.ValueOf(into).Elem(), path)
+}
+
+func (d *decoder) value(node *yaml.Node, into reflect.Value, path string) {
+	if d.lines[path] == 0 {
+		d.lines[path] = node.Line
+	}
+	node = resolve(node)
+	if isNull(node) || into.Type() == reflect.TypeFor[ignored]() {
+		return
+	}
+	if into.Kind() == reflect.Pointer {
+		into.Set(reflect.New(into.Type().Elem()))
+		into = into.Elem()
+	}
+	if object, ok := into.Addr().Interface().(objectDecoder); ok && node.Kind == yaml.MappingNode {
+		object.decodeObject(d, node, path)
+		return
+	}
+	if text, ok := into.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		if d.expect(node, yaml.ScalarNode, path) {
+			if err := text.UnmarshalText([]byte(node.Value)); err != nil {
+				d.fail(path, "%v", err)
+			}
+		}
+		return
+	}
+	switch into.Kind() {
+	case reflect.Struct:
+		d.object(node, into, path)
+	case reflect.Map:
+		d.dictionary(node, into, path)
+	case reflect.Slice:
+		d.list(node, into, path)
+	case reflect.Interface:
+		var free any
+		if err := node.Decode(&free); err != nil {
+			d.fail(path, "%v", err)
+			return
+		}
+		into.Set(reflect.ValueOf(free))
+	default:
+		d.scalar(node, into, path)
+	}
+}
+
+var shapes = map[yaml.Kind]string{
+	yaml.ScalarNode:   "a single value",
+	yaml.SequenceNode: "a list",
+	yaml.MappingNode:  "an object of keys and values",
+}
+
+func (d *decoder) expect(node *yaml.Node, kind yaml.Kind, path string) bool {
+	if node.Kind != kind {
+		d.fail(path, "must be %s, not %s", shapes[kind], shapes[node.Kind])
+	}
+	return node.Kind == kind
+}
+
+func (d *decoder) scalar(node *yaml.Node, into reflect.Value, path string) {
+	if !d.expect(node, yaml.ScalarNode, path) {
+		return
+	}
+	switch into.Kind() {
+	case reflect.Bool:
+		if node.Decode(into.Addr().Interface()) != nil {
+			d.fail(path, "must be true or false, without quotes; found %q", node.Value)
+		}
+	case reflect.Int:
+		number, err := strconv.ParseInt(node.Value, 10, 32)
+		if err != nil {
+			d.fail(path, "must be a whole number; found %q", node.Value)
+			return
+		}
+		into.SetInt(number)
+	default:
+		into.SetString(node.Value)
+		if strings.ContainsRune(node.Value, 0) {
+			d.fail(path, "must not contain a NUL character")
+		}
+	}
+}
+
+func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) {
+	if !d.expect(node, yaml.SequenceNode, path) {
+		return
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		d.value(item, into.Index(i), index(path, i))
+		if isNull(resolve(item)) {
+			d.fail(index(path, i), "is empty: give it a value or remove it")
+		}
+	}
+}
+
+func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, path string) {
+	if !d.expect(node, yaml.MappingNode, path) {
+		return
+	}
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, entry := range d.entries(node, path) {
+		item := reflect.New(into.Type().Elem()).Elem()
+		d.value(entry.value, item, entry.path)
+		into.SetMapIndex(reflect.ValueOf(entry.key), item)
+	}
+}
+
+func (d *decoder) object(node *yaml.Node, into reflect.Value, path string) {
+	if !d.expect(node, yaml.MappingNode, path) {
+		return
+	}
+	allowed := fieldNames(into.Type())
+	partly, isPartly := into.Interface().(partlySupported)
+	_, isLenient := into.Interface().(lenient)
+	for _, entry := range d.entries(node, path) {
+		switch i := slices.Index(allowed, entry.key); {
+		case i >= 0:
+			d.value(entry.value, into.Field(i), entry.path)
+		case isPartly && slices.Contains(partly.unsupported(), entry.key):
+			d.fail(entry.path, unsupportedMessage)
+		case !isLenient:
+			d.fail(entry.path, "unknown field; allowed here: %s", strings.Join(allowed, ", "))
+		}
+	}
+}
+
+const unsupportedMessage = "is not supported by this version of Refit"
+
+type entry struct {
+	key, path string
+	value     *yaml.Node
+}
+
+// entries lists a mapping's keys, followed by those that it merges in with <<.
+func (d *decoder) entries(node *yaml.Node, path string) []entry {
+	var own, merged []entry
+	lines := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := resolve(pair[0]), pair[1]
+		if key.Tag == "!!merge" {
+			merged = append(merged, d.mergedEntries(resolve(value), path)...)
+			continue
+		}
+		at := join(path, key.Value)
+		d.lines[at] = key.Line
+		if first, repeated := lines[key.Value]; repeated {
+			d.fail(at, "is given twice, first on line %d", first)
+			continue
+		}
+		lines[key.Value] = key.Line
+		own = append(own, entry{key.Value, at, value})
+	}
+	for _, inherited := range merged {
+		if line, overridden := lines[inherited.key]; overridden {
+			d.lines[inherited.path] = line
+			continue
+		}
+		lines[inherited.key] = inherited.value.Line
+		own = append(own, inherited)
+	}
+	return own
+}
+
+func (d *decoder) mergedEntries(node *yaml.Node, path string) []entry {
+	if node.Kind != yaml.SequenceNode {
+		if !d.expect(node, yaml.MappingNode, join(path, "<<")) {
+			return nil
+		}
+		return d.entries(node, path)
+	}
+	var all []entry
+	for _, item := range node.Content {
+		all = append(all, d.mergedEntries(resolve(item), path)...)
+	}
+	return all
+}
+
+func fieldNames(object reflect.Type) []string {
+	names := make([]string, object.NumField())
+	for i := range names {
+		names[i], _, _ = strings.Cut(object.Field(i).Tag.Get("json"), ",")
+	}
+	return names
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }

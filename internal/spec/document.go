@@ -1,0 +1,219 @@
+// Package spec reads and checks the documents that users write. It does no I/O.
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// APIVersion is the apiVersion of Refit's own documents.
+const APIVersion = "refit.dev/v1"
+
+// The kinds of document.
+const (
+	KindSource  = "Source"
+	KindRollout = "Rollout"
+)
+
+// Document is a named spec as Refit understands it, with defaults filled in.
+type Document[S any] struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       S        `json:"spec"`
+	Origin     Origin   `json:"-"`
+}
+
+// Metadata names a document.
+type Metadata struct {
+	Name string `json:"name"`
+}
+
+// NewDocument wraps a spec that did not come from a file.
+func NewDocument[S any](kind, name string, spec S) Document[S] {
+	return Document[S]{APIVersion: APIVersion, Kind: kind, Metadata: Metadata{name}, Spec: spec}
+}
+
+// Name is the document's name.
+func (d Document[S]) Name() string { return d.Metadata.Name }
+
+// KindName is the document's kind.
+func (d Document[S]) KindName() string { return d.Kind }
+
+// Named is a document of any kind.
+type Named interface {
+	Name() string
+	KindName() string
+}
+
+// Set is documents read together.
+type Set struct {
+	Sources  []Document[Source]
+	Rollouts []Document[Rollout]
+}
+
+// All lists the documents, each kind before those that refer to it.
+func (s Set) All() []Named {
+	return slices.Concat(boxed(s.Sources), boxed(s.Rollouts))
+}
+
+func boxed[T Named](items []T) []Named {
+	all := make([]Named, len(items))
+	for i, item := range items {
+		all[i] = item
+	}
+	return all
+}
+
+// Parse reads files as one set. Its error is Faults.
+func Parse(files ...File) (Set, error) {
+	var set Set
+	var faults Faults
+	for _, file := range files {
+		objects, broken := file.Objects()
+		for _, object := range objects {
+			d := newDecoder(file.Name)
+			d.document(object, &set)
+			slices.SortStableFunc(d.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
+			faults = append(faults, d.faults...)
+		}
+		faults = append(faults, broken...)
+	}
+	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Rollouts),
+		DependencyCycles(set.Rollouts, nil))
+	if len(faults) > 0 {
+		return Set{}, faults
+	}
+	return set, nil
+}
+
+type kindReader struct {
+	apiVersion string
+	read       func(d *decoder, node *yaml.Node, set *Set)
+}
+
+var kindReaders = map[string]kindReader{
+	KindSource: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Sources = append(set.Sources, readOwn(d, node, (*Source).check))
+	}},
+	KindRollout: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Rollouts = append(set.Rollouts, readOwn(d, node, (*Rollout).check))
+	}},
+	"ClusterGroupUpgrade": {"ran.openshift.io/v1alpha1", func(d *decoder, node *yaml.Node, set *Set) {
+		set.Rollouts = append(set.Rollouts, readGroupUpgrade(d, node))
+	}},
+}
+
+var unsupportedKinds = []string{"Catalog", "KubermaticConfiguration", "Window", "Freeze", "Release"}
+
+func (d *decoder) document(node *yaml.Node, set *Set) {
+	d.lines[""] = node.Line
+	if node.Kind != yaml.MappingNode {
+		d.fail("", "a document must be an object with apiVersion, kind, metadata and spec")
+		return
+	}
+	d.entries(node, "")
+	kind := scalarMember(node, "kind")
+	reader, known := kindReaders[kind]
+	switch {
+	case slices.Contains(unsupportedKinds, kind):
+		d.fail("kind", "%s %s", kind, unsupportedMessage)
+	case !known:
+		d.oneOf("kind", kind, slices.Sorted(maps.Keys(kindReaders))...)
+	default:
+		d.oneOf("apiVersion", scalarMember(node, "apiVersion"), reader.apiVersion)
+		reader.read(d, node, set)
+	}
+}
+
+// envelope is a document as written. Server-set metadata and status are read
+// past, so that saved kubectl output is accepted.
+type envelope[S any] struct {
+	APIVersion string     `json:"apiVersion"`
+	Kind       string     `json:"kind"`
+	Metadata   objectMeta `json:"metadata"`
+	Spec       S          `json:"spec"`
+	Status     ignored    `json:"status"`
+}
+
+type objectMeta struct {
+	Name                       string            `json:"name"`
+	Namespace                  string            `json:"namespace"`
+	Labels                     ignored           `json:"labels"`
+	Annotations                map[string]string `json:"annotations"`
+	UID                        ignored           `json:"uid"`
+	ResourceVersion            ignored           `json:"resourceVersion"`
+	Generation                 ignored           `json:"generation"`
+	GenerateName               ignored           `json:"generateName"`
+	SelfLink                   ignored           `json:"selfLink"`
+	CreationTimestamp          ignored           `json:"creationTimestamp"`
+	DeletionTimestamp          ignored           `json:"deletionTimestamp"`
+	DeletionGracePeriodSeconds ignored           `json:"deletionGracePeriodSeconds"`
+	OwnerReferences            ignored           `json:"ownerReferences"`
+	Finalizers                 ignored           `json:"finalizers"`
+	ManagedFields              ignored           `json:"managedFields"`
+}
+
+func readOwn[S any](d *decoder, node *yaml.Node, check func(*S, *decoder)) Document[S] {
+	var written envelope[S]
+	d.decode(node, &written, "")
+	d.name("metadata.name", written.Metadata.Name)
+	if written.Metadata.Namespace != "" {
+		d.fail("metadata.namespace", "Refit's documents have no namespace: remove it")
+	}
+	check(&written.Spec, d)
+	document := NewDocument(written.Kind, written.Metadata.Name, written.Spec)
+	document.Origin = d.Origin
+	return document
+}
+
+func repeatedNames[S any](documents []Document[S]) Faults {
+	var faults Faults
+	first := map[string]Origin{}
+	for _, document := range documents {
+		if earlier, repeated := first[document.Name()]; repeated && document.Name() != "" {
+			faults = append(faults, document.Origin.Fault("metadata.name", "%s %q is already defined at %s:%d",
+				document.Kind, document.Name(), earlier.file, earlier.lines["metadata.name"]))
+			continue
+		}
+		first[document.Name()] = document.Origin
+	}
+	return faults
+}
+
+// DependencyCycles finds the rollouts that would wait for themselves, counting
+// the stored ones that they do not replace.
+func DependencyCycles(rollouts, stored []Document[Rollout]) Faults {
+	needs := map[string][]Dependency{}
+	for _, rollout := range slices.Concat(stored, rollouts) {
+		needs[rollout.Name()] = rollout.Spec.DependsOn
+	}
+	var faults Faults
+	for _, rollout := range rollouts {
+		if cycle := routeTo(rollout.Name(), rollout.Name(), needs, map[string]bool{}); cycle != nil {
+			faults = append(faults, rollout.Origin.Fault("spec.dependsOn",
+				"forms a cycle: %s -> %s", rollout.Name(), strings.Join(cycle, " -> ")))
+		}
+	}
+	return faults
+}
+
+func routeTo(goal, from string, needs map[string][]Dependency, seen map[string]bool) []string {
+	for _, next := range needs[from] {
+		if next.Name == goal {
+			return []string{goal}
+		}
+		if seen[next.Name] {
+			continue
+		}
+		seen[next.Name] = true
+		if rest := routeTo(goal, next.Name, needs, seen); rest != nil {
+			return append([]string{next.Name}, rest...)
+		}
+	}
+	return nil
+}

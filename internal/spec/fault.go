@@ -1,0 +1,68 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Fault is one thing wrong with a document, and where it is.
+type Fault struct {
+	File    string
+	Line    int
+	Field   string
+	Message string
+}
+
+func (f Fault) String() string {
+	var parts []string
+	switch {
+	case f.File != "" && f.Line > 0:
+		parts = append(parts, fmt.Sprintf("%s:%d", f.File, f.Line))
+	case f.File != "":
+		parts = append(parts, f.File)
+	}
+	if f.Field != "" {
+		parts = append(parts, f.Field)
+	}
+	return strings.Join(append(parts, f.Message), ": ")
+}
+
+// Faults is the error for invalid documents: everything wrong with them at once.
+type Faults []Fault
+
+const maxFaultsShown = 100
+
+func (f Faults) Error() string {
+	var lines []string
+	for _, fault := range f[:min(len(f), maxFaultsShown)] {
+		lines = append(lines, fault.String())
+	}
+	if len(f) > maxFaultsShown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(f)-maxFaultsShown))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Err is f as an error, or nil if there is no fault.
+func (f Faults) Err() error {
+	if len(f) == 0 {
+		return nil
+	}
+	return f
+}
+
+// Origin knows where each field of a document was written.
+type Origin struct {
+	file  string
+	lines map[string]int
+}
+
+// Fault places a message at a field or, if that was left out, at the nearest
+// field around it.
+func (o Origin) Fault(field, format string, args ...any) Fault {
+	written := field
+	for o.lines[written] == 0 && written != "" {
+		written = written[:max(0, strings.LastIndexAny(written, ".["))]
+	}
+	return Fault{File: o.file, Line: o.lines[written], Field: field, Message: fmt.Sprintf(format, args...)}
+}

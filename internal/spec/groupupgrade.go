@@ -1,0 +1,207 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/refit-fleet/refit/internal/names"
+)
+
+const (
+	completionModeAnnotation   = "ran.openshift.io/blocking-cgu-completion-mode"
+	clusterFilteringAnnotation = "ran.openshift.io/blocking-cgu-cluster-filtering"
+	defaultGroupUpgradeMinutes = 240
+)
+
+// groupUpgrade is the spec of TALM's ClusterGroupUpgrade.
+type groupUpgrade struct {
+	Clusters              []string    `json:"clusters"`
+	ClusterSelector       []string    `json:"clusterSelector"`
+	ClusterLabelSelectors []Selector  `json:"clusterLabelSelectors"`
+	ManagedPolicies       []string    `json:"managedPolicies"`
+	ManifestWorkTemplates []string    `json:"manifestWorkTemplates"`
+	BatchTimeoutAction    string      `json:"batchTimeoutAction"`
+	BlockingCRs           []objectRef `json:"blockingCRs"`
+	Enable                *bool       `json:"enable"`
+	Backup                bool        `json:"backup"`
+	PreCaching            bool        `json:"preCaching"`
+	PreCachingConfigRef   objectRef   `json:"preCachingConfigRef"`
+	RemediationStrategy   struct {
+		Canaries       []string `json:"canaries"`
+		MaxConcurrency *int     `json:"maxConcurrency"`
+		Timeout        *int     `json:"timeout"`
+	} `json:"remediationStrategy"`
+	Actions struct {
+		BeforeEnable    groupActions `json:"beforeEnable"`
+		AfterCompletion groupActions `json:"afterCompletion"`
+	} `json:"actions"`
+}
+
+type objectRef struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+}
+
+func (r objectRef) rolloutName() string {
+	return names.Fit(cmp.Or(r.Namespace, "default")+"-"+r.Name, names.MaxLabel)
+}
+
+type groupActions struct {
+	AddClusterLabels         map[string]string `json:"addClusterLabels"`
+	DeleteClusterLabels      map[string]string `json:"deleteClusterLabels"`
+	RemoveClusterLabels      []string          `json:"removeClusterLabels"`
+	AddClusterAnnotations    map[string]string `json:"addClusterAnnotations"`
+	RemoveClusterAnnotations []string          `json:"removeClusterAnnotations"`
+	DeleteObjects            *bool             `json:"deleteObjects"`
+}
+
+func readGroupUpgrade(d *decoder, node *yaml.Node) Document[Rollout] {
+	var written envelope[groupUpgrade]
+	d.decode(node, &written, "")
+	meta, group := written.Metadata, written.Spec
+	if meta.Name == "" {
+		d.fail("metadata.name", "is required")
+	}
+	group.refuseUnsupported(d, meta)
+	rollout := Rollout{
+		Clusters:  withoutRepeats(group.Clusters),
+		Selectors: group.selectors(d),
+		Target:    group.target(d),
+		Strategy:  group.strategy(d),
+		Actions:   group.actions(d),
+		DependsOn: group.dependencies(d, meta),
+		Paused:    group.Enable != nil && !*group.Enable,
+	}
+	if len(d.faults) == 0 {
+		rollout.check(d)
+	}
+	document := NewDocument(KindRollout, objectRef{meta.Name, meta.Namespace}.rolloutName(), rollout)
+	document.Origin = d.Origin
+	return document
+}
+
+func (g groupUpgrade) refuseUnsupported(d *decoder, meta objectMeta) {
+	asked := map[string]bool{
+		"spec.backup":                g.Backup,
+		"spec.preCaching":            g.PreCaching,
+		"spec.preCachingConfigRef":   g.PreCachingConfigRef != objectRef{},
+		"spec.manifestWorkTemplates": len(g.ManifestWorkTemplates) > 0,
+		"metadata.annotations." + clusterFilteringAnnotation: meta.Annotations[clusterFilteringAnnotation] == "true",
+	}
+	for _, field := range slices.Sorted(maps.Keys(asked)) {
+		if asked[field] {
+			d.fail(field, unsupportedMessage)
+		}
+	}
+}
+
+func (g groupUpgrade) selectors(d *decoder) []Selector {
+	for i, cluster := range g.Clusters {
+		d.clusterName(index("spec.clusters", i), cluster)
+	}
+	var selectors []Selector
+	for i, entry := range g.ClusterSelector {
+		// To TALM a bare key means an empty value, and a second = voids the entry.
+		key, value, _ := strings.Cut(entry, "=")
+		if strings.Contains(value, "=") {
+			continue
+		}
+		d.labelKey(index("spec.clusterSelector", i), key)
+		selector, err := ParseSelector(key + "=" + value)
+		if err != nil {
+			d.fail(index("spec.clusterSelector", i), "%v", err)
+		}
+		selectors = append(selectors, selector)
+	}
+	selectors = append(selectors, g.ClusterLabelSelectors...)
+	if len(g.Clusters)+len(selectors) == 0 {
+		d.require("spec", "selects no cluster: give clusters, clusterLabelSelectors or clusterSelector")
+	}
+	return selectors
+}
+
+func (g groupUpgrade) target(d *decoder) Target {
+	d.each("spec.managedPolicies", g.ManagedPolicies, d.policyName)
+	if len(g.ManagedPolicies)+len(g.ManifestWorkTemplates) == 0 {
+		d.fail("spec.managedPolicies", "is required")
+	}
+	return Target{Policies: g.ManagedPolicies, Enforce: EnforceOverride, TALMRules: true}
+}
+
+func (g groupUpgrade) strategy(d *decoder) Strategy {
+	const path = "spec.remediationStrategy"
+	given := g.RemediationStrategy
+	everything := Amount{Value: 100, Percent: true}
+	strategy := Strategy{Canaries: given.Canaries, MaxConcurrency: &everything, MaxFailures: everything, ShareTimeout: true}
+	d.each(path+".canaries", given.Canaries, d.clusterName)
+	switch {
+	case given.MaxConcurrency == nil:
+		d.fail(path+".maxConcurrency", "is required")
+	case *given.MaxConcurrency > 0:
+		strategy.MaxConcurrency = &Amount{Value: *given.MaxConcurrency}
+	}
+	minutes := *cmp.Or(given.Timeout, new(defaultGroupUpgradeMinutes))
+	if limit := int(maxDuration / time.Minute); minutes < 1 || minutes > limit {
+		d.fail(path+".timeout", "must be from 1 to %d minutes", limit)
+	}
+	strategy.Timeout = Duration(time.Duration(minutes) * time.Minute)
+	strategy.StepTimeout = strategy.Timeout
+	if g.BatchTimeoutAction == "Abort" {
+		strategy.MaxFailures = Amount{}
+	}
+	return strategy
+}
+
+func (g groupUpgrade) actions(d *decoder) Actions {
+	if g.Actions.BeforeEnable.DeleteObjects != nil {
+		d.fail("spec.actions.beforeEnable.deleteObjects", "belongs under afterCompletion")
+	}
+	return Actions{
+		Before:        g.Actions.BeforeEnable.edits(d, "spec.actions.beforeEnable"),
+		After:         g.Actions.AfterCompletion.edits(d, "spec.actions.afterCompletion"),
+		DeleteObjects: g.Actions.AfterCompletion.DeleteObjects,
+	}
+}
+
+func (a groupActions) edits(d *decoder, path string) Edits {
+	d.labels(path+".addClusterLabels", a.AddClusterLabels)
+	d.labels(path+".deleteClusterLabels", a.DeleteClusterLabels)
+	d.each(path+".removeClusterLabels", a.RemoveClusterLabels, d.metadataKey)
+	d.annotations(path+".addClusterAnnotations", a.AddClusterAnnotations)
+	d.each(path+".removeClusterAnnotations", a.RemoveClusterAnnotations, d.metadataKey)
+	return Edits{
+		AddLabels:         a.AddClusterLabels,
+		RemoveLabels:      withoutRepeats(append(slices.Sorted(maps.Keys(a.DeleteClusterLabels)), a.RemoveClusterLabels...)),
+		AddAnnotations:    a.AddClusterAnnotations,
+		RemoveAnnotations: a.RemoveClusterAnnotations,
+	}
+}
+
+func (g groupUpgrade) dependencies(d *decoder, meta objectMeta) []Dependency {
+	accept := AcceptSucceeded
+	if meta.Annotations[completionModeAnnotation] == "partial" {
+		accept = AcceptAny
+	}
+	var dependencies []Dependency
+	for i, blocker := range g.BlockingCRs {
+		if blocker.Name == "" {
+			d.fail(index("spec.blockingCRs", i)+".name", "is required")
+		}
+		blocker.Namespace = cmp.Or(blocker.Namespace, meta.Namespace)
+		dependencies = append(dependencies, Dependency{Name: blocker.rolloutName(), Accept: accept})
+	}
+	return dependencies
+}
+
+func withoutRepeats(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
+		defer func() { seen[item] = true }()
+		return seen[item]
+	})
+}

@@ -1,0 +1,33 @@
+package spec
+
+import "slices"
+
+// DriverOCM is the driver for Open Cluster Management hubs.
+const DriverOCM = "ocm"
+
+// Drivers lists the drivers that a Source may name.
+var Drivers = []string{DriverOCM}
+
+var unsupportedDrivers = []string{"capi", "kkp", "giantswarm", "command"}
+
+// Source is one place where clusters are listed, and the driver that upgrades them.
+type Source struct {
+	Driver     string   `json:"driver"`
+	Context    string   `json:"context,omitempty"`
+	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+func (Source) unsupported() []string { return []string{"maxConcurrency"} }
+
+// Takes reports whether the source's driver can move clusters to target.
+func (s Source) Takes(target Target) bool {
+	return slices.Contains(target.Drivers(), s.Driver)
+}
+
+func (s *Source) check(d *decoder) {
+	if slices.Contains(unsupportedDrivers, s.Driver) {
+		d.fail("spec.driver", "%s %s", s.Driver, unsupportedMessage)
+	}
+	d.oneOf("spec.driver", s.Driver, Drivers...)
+	d.each("spec.namespaces", s.Namespaces, d.name)
+}

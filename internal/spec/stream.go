@@ -1,0 +1,119 @@
+package spec
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxFileSize is the largest file that Refit reads, in bytes.
+const MaxFileSize = 64 << 20
+
+// Limits on what aliases may expand to.
+const (
+	maxAliasedNodes = 200_000
+	maxDepth        = 100
+)
+
+// File is the content of one input, under the name that faults cite.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Objects splits a YAML or JSON file into its objects, opening any List.
+func (f File) Objects() ([]*yaml.Node, Faults) {
+	if len(f.Data) > MaxFileSize {
+		return nil, Faults{{File: f.Name, Message: "is larger than the limit of 64 MiB"}}
+	}
+	// Joined files carry a byte order mark at each seam.
+	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(f.Data, []byte("\n\ufeff"), []byte("\n"))))
+	var objects []*yaml.Node
+	budget := maxAliasedNodes
+	for {
+		var document yaml.Node
+		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return objects, Faults{syntaxFault(f.Name, err)}
+		}
+		if !expandsWithin(&document, &budget, 0, false) {
+			return objects, Faults{{File: f.Name, Line: document.Line,
+				Message: "nests deeper than 100 levels, or its aliases expand to more than 200,000 values"}}
+		}
+		objects = appendObjects(objects, document.Content[0])
+	}
+}
+
+func appendObjects(objects []*yaml.Node, node *yaml.Node) []*yaml.Node {
+	node = resolve(node)
+	if items := member(node, "items"); items != nil && strings.HasSuffix(scalarMember(node, "kind"), "List") {
+		node = items
+	}
+	switch {
+	case isNull(node):
+	case node.Kind == yaml.SequenceNode:
+		for _, item := range node.Content {
+			objects = appendObjects(objects, item)
+		}
+	default:
+		objects = append(objects, node)
+	}
+	return objects
+}
+
+func expandsWithin(node *yaml.Node, budget *int, depth int, aliased bool) bool {
+	if aliased {
+		*budget--
+	}
+	if *budget < 0 || depth > maxDepth {
+		return false
+	}
+	if node.Kind == yaml.AliasNode {
+		return expandsWithin(node.Alias, budget, depth+1, true)
+	}
+	for _, child := range node.Content {
+		if !expandsWithin(child, budget, depth+1, aliased) {
+			return false
+		}
+	}
+	return true
+}
+
+var syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+func syntaxFault(file string, err error) Fault {
+	fault := Fault{File: file, Message: "not valid YAML or JSON: " + syntaxPlace.ReplaceAllString(err.Error(), "")}
+	if place := syntaxPlace.FindStringSubmatch(err.Error()); place != nil {
+		fault.Line, _ = strconv.Atoi(place[1]) // absent is zero
+	}
+	if strings.Contains(fault.Message, "cannot start any token") {
+		fault.Message += " (indent with spaces, not tabs, and quote a value that starts with @, % or `)"
+	}
+	return fault
+}
+
+func member(node *yaml.Node, key string) *yaml.Node {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Value == key {
+			return resolve(pair[1])
+		}
+	}
+	return nil
+}
+
+func scalarMember(node *yaml.Node, key string) string {
+	if value := member(node, key); value != nil {
+		return value.Value
+	}
+	return ""
+}
