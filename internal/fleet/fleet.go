@@ -1,0 +1,137 @@
+// Package fleet is the vocabulary that drivers and decisions share: clusters,
+// their goals, and what was seen of them. It does no I/O.
+package fleet
+
+import "time"
+
+// Ref identifies one cluster. A cluster that is made again has another UID.
+type Ref struct {
+	Source    string
+	Namespace string
+	Name      string
+	UID       string
+}
+
+// ID is SOURCE/NAME or SOURCE/NAMESPACE/NAME.
+func (r Ref) ID() string {
+	if r.Namespace == "" {
+		return r.Source + "/" + r.Name
+	}
+	return r.Source + "/" + r.Namespace + "/" + r.Name
+}
+
+// Spellings are the texts by which a user may name the cluster.
+func (r Ref) Spellings() []string {
+	if r.Namespace == "" {
+		return []string{r.Name, r.ID()}
+	}
+	return []string{r.Name, r.Namespace + "/" + r.Name, r.ID()}
+}
+
+// Cluster is a cluster as its source lists it.
+type Cluster struct {
+	Ref
+	Labels  map[string]string
+	Version string
+	// Unhealthy says why the cluster is not fit for work; empty if it is.
+	Unhealthy string
+}
+
+// Goal is a rollout's target as resolved for one cluster. It is fixed for the run.
+type Goal struct {
+	// Policies are those placed on the cluster, as NAMESPACE/NAME, in order.
+	Policies []string `json:"policies,omitempty"`
+	Version  string   `json:"version,omitempty"`
+}
+
+// Part is one thing in a cluster that is compared with the target.
+type Part struct {
+	Kind    string   `json:"kind"`
+	Name    string   `json:"name"`
+	Owner   string   `json:"owner"`
+	Drifted bool     `json:"drifted"`
+	Reasons []string `json:"reasons"`
+}
+
+// Progress is how far the step that a job has begun has come.
+type Progress int
+
+// The stations of a step.
+const (
+	NotRequested Progress = iota
+	UnderWay
+	Reached
+)
+
+// Observation is a cluster measured against its goal at one moment.
+type Observation struct {
+	Cluster Cluster
+	// Gone is set when the cluster no longer exists under the job's UID.
+	Gone  bool
+	Parts []Part
+	// Steps are those still to take, in order. With none, and nothing Unknown,
+	// the cluster is at its goal.
+	Steps []string
+
+	// Blocked says why no step can ever reach the goal.
+	Blocked string
+	// Unknown says what could not be read.
+	Unknown string
+	// NotReady says why no step may start now.
+	NotReady string
+
+	// Progress concerns the job's open step.
+	Progress Progress
+	// Waiting is what that step still lacks, in the platform's words.
+	Waiting string
+	// Failure is the platform's verdict that the step cannot succeed.
+	Failure string
+	// Standing is set while a request of this job may still take effect.
+	Standing bool
+	// RecheckIn is how soon the answer may change with no event from the hub.
+	RecheckIn time.Duration
+
+	// Basis is the driver's own record of what it read, on which it makes its
+	// next write conditional.
+	Basis any
+}
+
+// AtGoal reports whether the cluster was seen to need nothing more.
+func (o Observation) AtGoal() bool {
+	return !o.Gone && len(o.Steps) == 0 && o.Unknown == "" && o.Blocked == ""
+}
+
+// Drifted reports whether any part is known to differ from the target.
+func (o Observation) Drifted() bool {
+	for _, part := range o.Parts {
+		if part.Drifted {
+			return true
+		}
+	}
+	return false
+}
+
+// Finding is what a survey learns of one cluster.
+type Finding struct {
+	Goal Goal
+	Observation
+}
+
+// Object identifies something that Refit creates on a hub.
+type Object struct {
+	APIVersion string
+	Kind       string
+	Resource   string
+	Namespace  string
+	Name       string
+	// UID is empty until the object is known to exist.
+	UID string
+}
+
+func (o Object) String() string { return o.Kind + " " + o.Namespace + "/" + o.Name }
+
+// Owner is the installation and run that an object or a request belongs to.
+type Owner struct {
+	Installation string
+	Run          string
+}

@@ -1,0 +1,35 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Hindrance is what a run's jobs and tasks say of themselves. Each field may be empty.
+type Hindrance struct {
+	// Unserved is a source of the run that no worker serves.
+	Unserved string
+	// UnderWay is what a task or a job under way is waiting for.
+	UnderWay string
+	// Next is why the first pending job has not been released.
+	Next string
+}
+
+// Explain says what a live run is waiting for, after the reason why it is ending if it is.
+func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string {
+	parts := []string{ending}
+	decision := Decide(run, now)
+	if decision.Turn == Hold {
+		parts = append(parts, decision.Reason)
+	}
+	switch busy := run.Slots+run.Confirming+run.OpenTasks > 0; {
+	case hindrance.Unserved != "" && (busy || decision.Turn != Hold):
+		parts = append(parts, "no worker serves source "+hindrance.Unserved)
+	case busy:
+		parts = append(parts, hindrance.UnderWay)
+	case decision.Turn == Release:
+		parts = append(parts, hindrance.Next)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}
