@@ -1,0 +1,115 @@
+// Package driver is the contract between a worker and a platform. A driver knows
+// its platform, and nothing of the store or the queue.
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// Driver reads and moves the clusters of one source. It is safe for concurrent
+// use, and keeps nothing that it could not read again.
+type Driver interface {
+	Surveyor
+	Mover
+	Cleaner
+	// Close ends the driver's watches.
+	Close()
+}
+
+// Surveyor reads a source. It writes nothing.
+type Surveyor interface {
+	// Identity names the hub that the driver is talking to now.
+	Identity(ctx context.Context) (string, error)
+	// Clusters lists the source's clusters from the driver's cache.
+	Clusters(ctx context.Context) ([]fleet.Cluster, error)
+	// Survey measures the selected clusters against a target, as of now. With no
+	// target, it measures them against the platform's own wanted state.
+	Survey(ctx context.Context, request Request) ([]fleet.Finding, error)
+	// Preflight names whatever would keep the findings' steps from being taken.
+	Preflight(ctx context.Context, request Request, findings []fleet.Finding) error
+}
+
+// Mover takes one cluster through its steps. Each write is conditional on the
+// observation that it is given, and may be repeated.
+type Mover interface {
+	// Changes signals whenever Observe may give a new answer.
+	Changes(cluster fleet.Ref) (changed <-chan struct{}, cancel func())
+	// Observe measures a job's cluster, from the driver's cache.
+	Observe(ctx context.Context, job Job) (fleet.Observation, error)
+	// Reread brings the cache up to date for a job's cluster.
+	Reread(ctx context.Context, job Job) error
+	// Prepare creates what the next step needs. Nothing that it creates has any
+	// effect before Step.
+	Prepare(ctx context.Context, job Job, seen fleet.Observation, ledger Ledger) error
+	// Step applies edits and requests the first of seen.Steps, in that order or at once.
+	Step(ctx context.Context, job Job, seen fleet.Observation, edits spec.Edits) error
+	// Settle withdraws what it can of the job's request, and applies edits.
+	Settle(ctx context.Context, job Job, seen fleet.Observation, edits spec.Edits) error
+	// Blame says who took back the request for the job's step.
+	Blame(ctx context.Context, job Job) string
+}
+
+// Cleaner removes what runs leave on a hub.
+type Cleaner interface {
+	// Disarm withdraws any request of a run that still stands.
+	Disarm(ctx context.Context, owner fleet.Owner) error
+	// Remove deletes an object that the owner created. It returns ErrInUse for
+	// one that a cluster still needs.
+	Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error
+	// Owned lists an installation's objects on the hub, by run.
+	Owned(ctx context.Context, installation string) (map[string][]fleet.Object, error)
+}
+
+// Request says what to survey.
+type Request struct {
+	Target  spec.Target
+	Actions spec.Actions
+	Selects func(fleet.Cluster) bool
+	// Pinned holds the goals, by cluster id, that a retry must keep.
+	Pinned map[string]fleet.Goal
+}
+
+// Job is what a driver needs to know of a job.
+type Job struct {
+	Owner   fleet.Owner
+	Cluster fleet.Ref
+	Target  spec.Target
+	Goal    fleet.Goal
+	// Started is set once the job may have written.
+	Started bool
+	// Step is the open step, if any, and Done those seen through.
+	Step string
+	Done []string
+}
+
+// Ledger records the objects that a driver creates.
+type Ledger interface {
+	// Ensure records an object and then calls create, which returns its UID. It
+	// does neither if the run is known to have the object already.
+	Ensure(ctx context.Context, object fleet.Object, create func(context.Context) (uid string, err error)) error
+}
+
+// ErrInUse means that an object must stay because a cluster needs it.
+var ErrInUse = errors.New("still in use")
+
+type refusalError struct{ error }
+
+func (r refusalError) Unwrap() error { return r.error }
+
+// Refusef makes an error that trying again will not cure.
+func Refusef(format string, args ...any) error { return refusalError{fmt.Errorf(format, args...)} }
+
+// Refused reports whether trying again will not cure err.
+func Refused(err error) bool {
+	_, refused := errors.AsType[refusalError](err)
+	return refused || kube.Rejected(err)
+}
+
+// Outdated reports whether a write failed only because its observation was old.
+func Outdated(err error) bool { return kube.Outdated(err) }

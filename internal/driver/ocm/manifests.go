@@ -1,0 +1,88 @@
+package ocm
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/names"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// keptAnnotations are all that a copy takes of its original's metadata. Anything
+// else may make a GitOps tool believe that the copy is its own, and prune it.
+var keptAnnotations = []string{
+	policyGroup + "/standards", policyGroup + "/categories", policyGroup + "/controls", policyGroup + "/description",
+}
+
+// runObject names the Placement, the binding and the copy that a run makes for
+// a policy. NAMESPACE.NAME must fit in a label value.
+func runObject(owner fleet.Owner, policy policyRef) policyRef {
+	limit := names.MaxLabel - len(policy.namespace+".")
+	return policyRef{policy.namespace, names.Suffixed("refit-"+policy.name, names.Hash(stepMark(owner, policy)), limit)}
+}
+
+func newPlacement(owner fleet.Owner, policy policyRef) *kube.Object {
+	// Without these a reboot would deselect the cluster in mid-step.
+	var tolerations []any
+	for _, taint := range []string{"unreachable", "unavailable"} {
+		tolerations = append(tolerations, map[string]any{"key": clusterGroup + "/" + taint, "operator": "Exists"})
+	}
+	selector := map[string]any{"matchLabels": map[string]any{stepLabel: stepMark(owner, policy)}}
+	return placements.New(policy.namespace, runObject(owner, policy).name, map[string]any{"spec": map[string]any{
+		"predicates":  []any{map[string]any{"requiredClusterSelector": map[string]any{"labelSelector": selector}}},
+		"tolerations": tolerations,
+	}})
+}
+
+func newBinding(owner fleet.Owner, policy policyRef, enforce string) *kube.Object {
+	name := runObject(owner, policy).name
+	subject := map[string]any{"apiGroup": policyGroup, "kind": policies.Kind, "name": name}
+	fields := map[string]any{
+		"placementRef": map[string]any{"apiGroup": clusterGroup, "kind": placements.Kind, "name": name},
+		"subjects":     []any{subject},
+	}
+	if enforce == spec.EnforceOverride {
+		subject["name"] = policy.name
+		fields["subFilter"] = "restricted"
+		fields["bindingOverrides"] = map[string]any{"remediationAction": "enforce"}
+	}
+	return placementBindings.New(policy.namespace, name, fields)
+}
+
+// newCopy is an enforced twin of a policy that deletes nothing when it goes.
+func newCopy(owner fleet.Owner, root rootPolicy) *kube.Object {
+	copied := runtime.DeepCopyJSON(kube.Map(root.object.Object, "spec"))
+	copied["remediationAction"], copied["copyPolicyMetadata"] = "enforce", false
+	templates := kube.Items(copied, "policy-templates")
+	// A cluster refuses two templates of one kind and name.
+	renamed := map[[2]string]string{}
+	for _, template := range templates {
+		definition := kube.Map(template, "objectDefinition")
+		kind, name := kube.Text(definition, "kind"), kube.Text(definition, "metadata", "name")
+		twin := names.Suffixed(name, names.Hash(stepMark(owner, root.policyRef), name), names.MaxLabel)
+		renamed[[2]string{kind, name}] = twin
+		if metadata := kube.Map(definition, "metadata"); metadata != nil {
+			metadata["name"] = twin
+		}
+		if body := kube.Map(definition, "spec"); kind == "ConfigurationPolicy" && body != nil {
+			body["pruneObjectBehavior"] = "None"
+		}
+	}
+	for _, template := range templates {
+		for _, dependency := range kube.Items(template, "extraDependencies") {
+			if twin, own := renamed[[2]string{kube.Text(dependency, "kind"), kube.Text(dependency, "name")}]; own {
+				dependency["name"] = twin
+			}
+		}
+	}
+	object := policies.New(root.namespace, runObject(owner, root.policyRef).name, map[string]any{"spec": copied})
+	annotations := map[string]string{}
+	for _, key := range keptAnnotations {
+		if value, set := root.object.GetAnnotations()[key]; set {
+			annotations[key] = value
+		}
+	}
+	object.SetAnnotations(annotations)
+	return object
+}

@@ -1,0 +1,153 @@
+package ocm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// How old a root policy may be: normally, and when a replica disagrees with it.
+const (
+	rootMaxAge      = 30 * time.Second
+	doubtedRootAge  = time.Second
+	rootRereadEvery = 5 * time.Second
+)
+
+// Observe implements driver.Mover.
+func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
+	if err := d.clusters.Ready(ctx); err != nil {
+		return fleet.Observation{}, err
+	}
+	cluster, found := d.clusters.Get("", job.Cluster.Name)
+	if !found || cluster.UID != job.Cluster.UID || cluster.Deleting {
+		return fleet.Observation{Cluster: fleet.Cluster{Ref: job.Cluster}, Gone: true, Basis: cluster}, nil
+	}
+	readings := make([]reading, len(job.Goal.Policies))
+	outdated := false
+	for i, name := range job.Goal.Policies {
+		var err error
+		if readings[i], err = d.read(ctx, job, parsePolicyRef(name)); err != nil {
+			return fleet.Observation{}, err
+		}
+		outdated = outdated || readings[i].outdated()
+	}
+	seen := judge(job, cluster, readings, time.Now())
+	if outdated && job.Step != "" {
+		seen.RecheckIn = rootRereadEvery // no event tells of a change to the root
+	}
+	return seen, nil
+}
+
+func (d *Driver) read(ctx context.Context, job driver.Job, policy policyRef) (read reading, err error) {
+	if read.original, err = d.replica(ctx, policy, job.Cluster.Name); err != nil {
+		return read, err
+	}
+	if job.Started && job.Target.Enforce == spec.EnforceCopy {
+		if read.copied, err = d.replica(ctx, runObject(job.Owner, policy), job.Cluster.Name); err != nil {
+			return read, err
+		}
+	}
+	if read.root, err = d.root(ctx, policy, rootMaxAge); err == nil && read.outdated() {
+		read.root, err = d.root(ctx, policy, doubtedRootAge)
+	}
+	return read, err
+}
+
+func (d *Driver) replica(ctx context.Context, policy policyRef, cluster string) (*replica, error) {
+	replicas := d.policy(policy).replicas
+	err := replicas.Ready(ctx)
+	if found, exists := replicas.Get(cluster, policy.replicaName()); exists {
+		return &found, err
+	}
+	return nil, err
+}
+
+// Reread implements driver.Mover.
+func (d *Driver) Reread(ctx context.Context, job driver.Job) error {
+	for _, name := range job.Goal.Policies {
+		policy := parsePolicyRef(name)
+		if err := d.policy(policy).replicas.Reread(ctx, job.Cluster.Name, policy.replicaName()); err != nil {
+			return err
+		}
+	}
+	return d.clusters.Reread(ctx, "", job.Cluster.Name)
+}
+
+func stepPolicy(step string) policyRef { return parsePolicyRef(strings.TrimPrefix(step, "enforce ")) }
+
+// Step implements driver.Mover.
+func (d *Driver) Step(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	cluster, _ := seen.Basis.(managedCluster)
+	return d.patch(ctx, cluster, edits, spec.Changes{stepLabel: new(stepMark(job.Owner, stepPolicy(seen.Steps[0])))})
+}
+
+// Settle implements driver.Mover.
+func (d *Driver) Settle(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	cluster, _ := seen.Basis.(managedCluster)
+	if cluster.UID != job.Cluster.UID {
+		return nil
+	}
+	return d.withdraw(ctx, job.Owner, cluster, edits)
+}
+
+func (d *Driver) withdraw(ctx context.Context, owner fleet.Owner, cluster managedCluster, edits spec.Edits) error {
+	own := spec.Changes{}
+	if strings.HasPrefix(cluster.Labels[stepLabel], runMark(owner)) {
+		own[stepLabel] = nil
+	}
+	return d.patch(ctx, cluster, edits, own)
+}
+
+func (d *Driver) patch(ctx context.Context, cluster managedCluster, edits spec.Edits, own spec.Changes) error {
+	patch, changed := cluster.Patch(edits, own)
+	if !changed {
+		return nil
+	}
+	patched, err := d.Patch(ctx, managedClusters, "", cluster.Name, patch)
+	if err != nil {
+		return fmt.Errorf("patch ManagedCluster %s: %w", cluster.Name, err)
+	}
+	d.clusters.Put(patched)
+	return nil
+}
+
+// Blame implements driver.Mover.
+func (d *Driver) Blame(ctx context.Context, job driver.Job) string {
+	culprit := "something"
+	if object, err := d.Get(ctx, managedClusters, "", job.Cluster.Name); err == nil {
+		culprit = kube.Manager(object, "metadata", "labels", stepLabel)
+	}
+	return fmt.Sprintf("the label %s was taken off or changed by %s", stepLabel, culprit)
+}
+
+// Disarm implements driver.Cleaner.
+func (d *Driver) Disarm(ctx context.Context, owner fleet.Owner) error {
+	armed, err := d.List(ctx, managedClusters, kube.Query{Labels: stepLabel})
+	faults := []error{err}
+	for _, object := range armed {
+		faults = append(faults, d.withdraw(ctx, owner, managedCluster{Meta: kube.MetaOf(object)}, spec.Edits{}))
+	}
+	return errors.Join(faults...)
+}
+
+// Owned implements driver.Cleaner.
+func (d *Driver) Owned(ctx context.Context, installation string) (map[string][]fleet.Object, error) {
+	byRun := map[string][]fleet.Object{}
+	for _, namespace := range d.namespaces {
+		for _, resource := range []kube.Resource{policies, placements, placementBindings} {
+			// A replica may carry its root's labels, but it is the hub's to delete.
+			query := kube.Query{Namespace: namespace, Labels: "!" + rootPolicyLabel}
+			if err := d.CollectOwned(ctx, installation, resource, query, byRun); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return byRun, nil
+}

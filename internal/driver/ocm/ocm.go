@@ -1,0 +1,166 @@
+// Package ocm moves the clusters of an Open Cluster Management hub by enforcing
+// policies on them, one at a time.
+//
+// For each run and policy it creates a Placement that selects one label, a
+// binding and, with enforce: Copy, an enforced copy. Starting, advancing and
+// withdrawing are then each one patch of that label on the ManagedCluster.
+package ocm
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+const (
+	clusterGroup = "cluster.open-cluster-management.io"
+	policyGroup  = "policy.open-cluster-management.io"
+
+	rootPolicyLabel = policyGroup + "/root-policy"
+	// stepLabel is the label that a run's Placements select.
+	stepLabel = spec.LabelPrefix + "step"
+
+	// idleWatch is how long the replicas of a policy are followed after the last look at them.
+	idleWatch = 5 * time.Minute
+)
+
+var (
+	managedClusters    = kube.NewResource(clusterGroup, "v1", "managedclusters", "ManagedCluster")
+	clusterSets        = kube.NewResource(clusterGroup, "v1beta2", "managedclustersets", "ManagedClusterSet")
+	clusterSetBindings = kube.NewResource(clusterGroup, "v1beta2", "managedclustersetbindings", "ManagedClusterSetBinding")
+	placements         = kube.NewResource(clusterGroup, "v1beta1", "placements", "Placement")
+	placementDecisions = kube.NewResource(clusterGroup, "v1beta1", "placementdecisions", "PlacementDecision")
+	policies           = kube.NewResource(policyGroup, "v1", "policies", "Policy")
+	placementBindings  = kube.NewResource(policyGroup, "v1", "placementbindings", "PlacementBinding")
+)
+
+// Driver is the ocm driver for one hub.
+type Driver struct {
+	*driver.Hub
+	// namespaces are where policies are looked for; one empty name for everywhere.
+	namespaces []string
+	follow     func(kube.View[replica]) *kube.Cache[replica]
+	stop       context.CancelFunc
+	clusters   *kube.Cache[managedCluster]
+
+	mu       sync.Mutex
+	followed map[policyRef]*followedPolicy
+}
+
+// New starts following a hub's clusters.
+func New(hub *driver.Hub, source spec.Source) *Driver {
+	ctx, stop := context.WithCancel(context.Background())
+	d := &Driver{Hub: hub, namespaces: source.Namespaces, stop: stop, followed: map[policyRef]*followedPolicy{}}
+	if len(d.namespaces) == 0 {
+		d.namespaces = []string{""}
+	}
+	d.follow = func(view kube.View[replica]) *kube.Cache[replica] {
+		return kube.Follow(ctx, hub.Client, &hub.Signals, view)
+	}
+	d.clusters = kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[managedCluster]{
+		Resource: managedClusters,
+		Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetName()) },
+		Trim: func(object *kube.Object, old *managedCluster) managedCluster {
+			return trimCluster(object, old, time.Now())
+		},
+	})
+	return d
+}
+
+// Close implements driver.Driver.
+func (d *Driver) Close() {
+	d.stop()
+	d.Client.Close()
+}
+
+// Clusters implements driver.Surveyor.
+func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
+	if err := d.clusters.Ready(ctx); err != nil {
+		return nil, explainUnserved(err)
+	}
+	var clusters []fleet.Cluster
+	for _, cluster := range d.clusters.All() {
+		if !cluster.Deleting {
+			clusters = append(clusters, cluster.listed(d.Source))
+		}
+	}
+	return clusters, nil
+}
+
+func explainUnserved(err error) error {
+	if kube.Missing(err) {
+		return driver.Refusef("this is not an Open Cluster Management hub with the policy framework: %w", err)
+	}
+	return err
+}
+
+// followedPolicy is the replicas of one policy or copy and, once read, its root.
+type followedPolicy struct {
+	replicas *kube.Cache[replica]
+	idle     *time.Timer
+
+	mu     sync.Mutex
+	root   rootPolicy
+	readAt time.Time
+}
+
+// policy starts following a policy's replicas if nobody is. The roots are never
+// watched: each lists every cluster in its status, so each event would grow
+// with the fleet.
+func (d *Driver) policy(ref policyRef) *followedPolicy {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if followed := d.followed[ref]; followed != nil && followed.idle.Stop() {
+		followed.idle.Reset(idleWatch)
+		return followed
+	}
+	followed := &followedPolicy{replicas: d.follow(kube.View[replica]{
+		Resource: policies,
+		Query:    kube.Query{Labels: rootPolicyLabel + "=" + ref.replicaName()},
+		Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) },
+		Trim:     func(object *kube.Object, old *replica) replica { return trimReplica(object, old, time.Now()) },
+	})}
+	followed.idle = time.AfterFunc(idleWatch, func() {
+		followed.replicas.Stop()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.followed[ref] == followed {
+			delete(d.followed, ref)
+		}
+	})
+	d.followed[ref] = followed
+	return followed
+}
+
+// root returns a policy's root as read no longer than maxAge ago.
+func (d *Driver) root(ctx context.Context, ref policyRef, maxAge time.Duration) (rootPolicy, error) {
+	followed := d.policy(ref)
+	followed.mu.Lock()
+	defer followed.mu.Unlock()
+	if time.Since(followed.readAt) <= maxAge {
+		return followed.root, nil
+	}
+	object, err := d.Get(ctx, policies, ref.namespace, ref.name)
+	switch {
+	case kube.Missing(err):
+		followed.root = rootPolicy{policyRef: ref}
+	case err != nil:
+		return rootPolicy{}, err
+	default:
+		followed.root = trimRoot(object)
+	}
+	followed.readAt = time.Now()
+	return followed.root, nil
+}
+
+func (d *Driver) rememberRoot(root rootPolicy) {
+	followed := d.policy(root.policyRef)
+	followed.mu.Lock()
+	defer followed.mu.Unlock()
+	followed.root, followed.readAt = root, time.Now()
+}

@@ -1,0 +1,92 @@
+package ocm
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+const placementLabel = clusterGroup + "/placement"
+
+// decisionWait spaces the looks for a new Placement's decision over about 8 s.
+var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Steps: 10}
+
+// Prepare implements driver.Mover. It covers all the remaining steps, so that
+// the copies are taken at the start of the run.
+func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation, ledger driver.Ledger) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, step := range seen.Steps {
+		group.Go(func() error { return d.prepare(ctx, job, stepPolicy(step), ledger) })
+	}
+	return group.Wait()
+}
+
+// prepare creates the binding last, so that cleanup, which goes backwards, deletes it first.
+func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef, ledger driver.Ledger) error {
+	ensure := func(resource kube.Resource, build func(context.Context) (*kube.Object, error)) error {
+		entry := driver.Describe(resource, policy.namespace, runObject(job.Owner, policy).name)
+		return ledger.Ensure(ctx, entry, func(ctx context.Context) (string, error) {
+			object, err := build(ctx)
+			if err == nil {
+				object, err = d.CreateOwned(ctx, job.Owner, resource, object)
+			}
+			if err != nil {
+				return "", err
+			}
+			return string(object.GetUID()), nil
+		})
+	}
+	if job.Target.Enforce == spec.EnforceCopy {
+		if err := ensure(policies, func(ctx context.Context) (*kube.Object, error) { return d.copyOf(ctx, job.Owner, policy) }); err != nil {
+			return err
+		}
+	}
+	if err := ensure(placements, func(context.Context) (*kube.Object, error) { return newPlacement(job.Owner, policy), nil }); err != nil {
+		return err
+	}
+	return ensure(placementBindings, func(ctx context.Context) (*kube.Object, error) {
+		return newBinding(job.Owner, policy, job.Target.Enforce), d.checkDecision(ctx, job.Owner, policy)
+	})
+}
+
+func (d *Driver) copyOf(ctx context.Context, owner fleet.Owner, policy policyRef) (*kube.Object, error) {
+	root, err := d.root(ctx, policy, doubtedRootAge)
+	if err != nil {
+		return nil, err
+	}
+	if root.object == nil {
+		return nil, driver.Refusef("policy %s no longer exists", policy)
+	}
+	return newCopy(owner, root), nil
+}
+
+// checkDecision makes sure that the hub reads a Placement as it was meant: one
+// that has lost its predicate selects the whole fleet.
+func (d *Driver) checkDecision(ctx context.Context, owner fleet.Owner, policy policyRef) error {
+	placement := runObject(owner, policy)
+	var decisions []*kube.Object
+	err := wait.ExponentialBackoffWithContext(ctx, decisionWait, func(ctx context.Context) (decided bool, err error) {
+		decisions, err = d.List(ctx, placementDecisions, kube.Query{Namespace: placement.namespace, Labels: placementLabel + "=" + placement.name})
+		return len(decisions) > 0, err
+	})
+	if err != nil {
+		return fmt.Errorf("the hub has made no decision for Placement %s: %w", placement, err)
+	}
+	for _, decision := range decisions {
+		for _, chosen := range kube.Items(decision.Object, "status", "decisions") {
+			name := kube.Text(chosen, "clusterName")
+			if cluster, _ := d.clusters.Get("", name); cluster.Labels[stepLabel] != stepMark(owner, policy) {
+				return fmt.Errorf("the hub's decision for Placement %s takes in %s, which Refit has not chosen, so the policy was not bound", placement, name)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package ocm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/names"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// Survey implements driver.Surveyor.
+func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
+	if err := d.clusters.Fresh(ctx); err != nil {
+		return nil, explainUnserved(err)
+	}
+	selected := slices.DeleteFunc(d.clusters.All(), func(cluster managedCluster) bool {
+		return cluster.Deleting || !request.Selects(cluster.listed(d.Source))
+	})
+	if request.Target.IsZero() {
+		return d.surveyEveryPolicy(ctx, selected)
+	}
+	roots, err := d.resolve(ctx, request.Target, selected)
+	if err != nil {
+		return nil, err
+	}
+	readings := map[string][]reading{}
+	for _, root := range roots {
+		d.rememberRoot(root)
+		replicas := d.policy(root.policyRef).replicas
+		if err := replicas.Fresh(ctx); err != nil {
+			return nil, err
+		}
+		for _, cluster := range selected {
+			if original, found := replicas.Get(cluster.Name, root.replicaName()); found {
+				readings[cluster.Name] = append(readings[cluster.Name], reading{root: root, original: &original})
+			} else if root.placedOn[cluster.Name] {
+				readings[cluster.Name] = append(readings[cluster.Name], reading{root: root})
+			}
+		}
+	}
+	findings := d.findings(request.Target, selected, readings)
+	for i := range findings {
+		if len(roots) > 0 && len(findings[i].Goal.Policies) == 0 {
+			findings[i].Blocked = "none of the policies is placed on the cluster, so whether it complies is unknown"
+		}
+	}
+	return findings, nil
+}
+
+func (d *Driver) findings(target spec.Target, selected []managedCluster, readings map[string][]reading) []fleet.Finding {
+	findings, now := make([]fleet.Finding, len(selected)), time.Now()
+	for i, cluster := range selected {
+		job := driver.Job{Cluster: cluster.listed(d.Source).Ref, Target: target}
+		findings[i].Observation = judge(job, cluster, readings[cluster.Name], now)
+		for _, read := range readings[cluster.Name] {
+			findings[i].Goal.Policies = append(findings[i].Goal.Policies, read.root.String())
+		}
+	}
+	return findings
+}
+
+// surveyEveryPolicy measures each cluster against all that is placed on it.
+func (d *Driver) surveyEveryPolicy(ctx context.Context, selected []managedCluster) ([]fleet.Finding, error) {
+	readings := map[string][]reading{}
+	_, err := d.Each(ctx, policies, kube.Query{Labels: rootPolicyLabel}, func(object *kube.Object) {
+		namespace, name, _ := strings.Cut(object.GetName(), ".")
+		if d.looksIn(namespace) {
+			readings[object.GetNamespace()] = append(readings[object.GetNamespace()],
+				reading{root: rootPolicy{policyRef: policyRef{namespace, name}}, original: new(trimReplica(object, nil, time.Now()))})
+		}
+	})
+	return d.findings(spec.Target{}, selected, readings), explainUnserved(err)
+}
+
+func (d *Driver) looksIn(namespace string) bool {
+	return d.namespaces[0] == "" || slices.Contains(d.namespaces, namespace)
+}
+
+// resolve finds the roots that a target names, and reports all their faults at once.
+func (d *Driver) resolve(ctx context.Context, target spec.Target, selected []managedCluster) ([]rootPolicy, error) {
+	var roots []rootPolicy
+	var faults []error
+	for _, name := range target.Policies {
+		candidates, err := d.rootsCalled(ctx, parsePolicyRef(name))
+		if err != nil {
+			return nil, explainUnserved(err)
+		}
+		root, err := choose(name, candidates, selected)
+		switch {
+		case err != nil:
+			faults = append(faults, err)
+		case target.TALMRules && isEnforced(root.object):
+		case slices.ContainsFunc(roots, func(other rootPolicy) bool { return other.policyRef == root.policyRef }):
+			faults = append(faults, fmt.Errorf("policy %s is listed twice", root))
+		default:
+			roots = append(roots, root)
+		}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return nil, driver.Refusef("%w", err)
+	}
+	return roots, nil
+}
+
+func (d *Driver) rootsCalled(ctx context.Context, ref policyRef) (roots []rootPolicy, err error) {
+	namespaces := d.namespaces
+	if ref.namespace != "" {
+		if !d.looksIn(ref.namespace) {
+			return nil, driver.Refusef("policy %s is outside the source's namespaces: %s", ref, strings.Join(d.namespaces, ", "))
+		}
+		namespaces = []string{ref.namespace}
+	}
+	for _, namespace := range namespaces {
+		query := kube.Query{Namespace: namespace, Name: ref.name, Labels: "!" + rootPolicyLabel}
+		if _, err := d.Each(ctx, policies, query, func(object *kube.Object) { roots = append(roots, trimRoot(object)) }); err != nil {
+			return nil, err
+		}
+	}
+	return roots, nil
+}
+
+// choose settles a name that several namespaces have by where the policies are placed.
+func choose(name string, candidates []rootPolicy, selected []managedCluster) (rootPolicy, error) {
+	var all []string
+	for _, root := range candidates {
+		all = append(all, root.String())
+	}
+	if len(candidates) > 1 {
+		candidates = slices.DeleteFunc(candidates, func(root rootPolicy) bool {
+			return !slices.ContainsFunc(selected, func(cluster managedCluster) bool { return root.placedOn[cluster.Name] })
+		})
+	}
+	switch {
+	case len(all) == 0:
+		return rootPolicy{}, fmt.Errorf("policy %s does not exist on the hub", name)
+	case len(candidates) != 1:
+		return rootPolicy{}, fmt.Errorf("policy %s could be %s: give its namespace", name, strings.Join(all, " or "))
+	case kube.Field[bool](candidates[0].object.Object, "spec", "disabled"):
+		return rootPolicy{}, fmt.Errorf("policy %s is disabled", candidates[0])
+	case len(candidates[0].replicaName()) > names.MaxLabel:
+		return rootPolicy{}, fmt.Errorf("policy %s cannot be placed: its namespace and name exceed 62 characters", candidates[0])
+	}
+	return candidates[0], nil
+}

@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+var accessReviews = NewResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview")
+
+const parallelReviews = 8
+
+// Permission is one verb on one resource. An empty Namespace is cluster-wide.
+type Permission struct {
+	Verb      string
+	Resource  Resource
+	Namespace string
+}
+
+// Permissions is each of verbs on a resource.
+func Permissions(resource Resource, namespace string, verbs ...string) []Permission {
+	var permissions []Permission
+	for _, verb := range verbs {
+		permissions = append(permissions, Permission{verb, resource, namespace})
+	}
+	return permissions
+}
+
+func (p Permission) String() string {
+	if p.Namespace == "" {
+		return p.Verb + " " + p.Resource.GroupResource().String()
+	}
+	return fmt.Sprintf("%s %s in namespace %s", p.Verb, p.Resource.GroupResource(), p.Namespace)
+}
+
+// Lacking asks the server about each permission, and describes those denied.
+// The description is empty if there are none.
+func (c *Client) Lacking(ctx context.Context, needed []Permission) (string, error) {
+	denied := make([]string, len(needed))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReviews)
+	for i, permission := range needed {
+		group.Go(func() error {
+			review, err := c.Create(ctx, accessReviews, accessReviews.New("", "", map[string]any{
+				"spec": map[string]any{"resourceAttributes": map[string]any{
+					"verb": permission.Verb, "namespace": permission.Namespace,
+					"group": permission.Resource.Group, "resource": permission.Resource.Resource,
+				}},
+			}))
+			if err == nil && !Field[bool](review.Object, "status", "allowed") {
+				denied[i] = permission.String()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return "", fmt.Errorf("check permissions: %w", err)
+	}
+	if denied = slices.DeleteFunc(denied, func(text string) bool { return text == "" }); len(denied) > 0 {
+		return "Refit's user on the hub may not " + strings.Join(denied, ", "), nil
+	}
+	return "", nil
+}

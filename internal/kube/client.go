@@ -1,0 +1,186 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// FieldManager is the name under which Refit's writes are recorded.
+const FieldManager = "refit"
+
+const (
+	requestTimeout = 30 * time.Second
+	pageSize       = 1000
+)
+
+// Object is any API object.
+type Object = unstructured.Unstructured
+
+// Resource is a kind of object at one API version.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind string
+}
+
+// NewResource describes a kind.
+func NewResource(group, version, plural, kind string) Resource {
+	return Resource{schema.GroupVersionResource{Group: group, Version: version, Resource: plural}, kind}
+}
+
+// APIVersion is the resource's apiVersion field.
+func (r Resource) APIVersion() string { return r.GroupVersion().String() }
+
+// New makes an object of this kind with the given top-level fields.
+func (r Resource) New(namespace, name string, fields map[string]any) *Object {
+	object := &Object{Object: fields}
+	object.SetAPIVersion(r.APIVersion())
+	object.SetKind(r.Kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// Client talks to one API server. Each call has a deadline, and each write is
+// strictly validated.
+type Client struct {
+	api  dynamic.Interface
+	http *http.Client
+}
+
+// Connect makes a client. It sends no request.
+func Connect(config *rest.Config) (*Client, error) {
+	config = dynamic.ConfigFor(config)
+	config.UserAgent = FieldManager
+	config.WarningHandler = rest.NoWarnings{}
+	// A run's concurrency bounds the load, and the server's priority and
+	// fairness defends it; a client-side limit would only delay withdrawals.
+	config.QPS = -1
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	api, err := dynamic.NewForConfigAndClient(config, httpClient)
+	return &Client{api: api, http: httpClient}, err
+}
+
+// Close drops the client's idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+func (c *Client) at(resource Resource, namespace string) dynamic.ResourceInterface {
+	return c.api.Resource(resource.GroupVersionResource).Namespace(namespace)
+}
+
+var namespaces = NewResource("", "v1", "namespaces", "Namespace")
+
+// Identity is the UID of kube-system, which lasts as long as the cluster does.
+func (c *Client) Identity(ctx context.Context) (string, error) {
+	namespace, err := c.Get(ctx, namespaces, "", metav1.NamespaceSystem)
+	if err != nil {
+		return "", fmt.Errorf("read the hub's identity: %w", err)
+	}
+	return string(namespace.GetUID()), nil
+}
+
+// Get reads one object.
+func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (*Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.at(resource, namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+// Query narrows a list. An empty Namespace is all of them.
+type Query struct {
+	Namespace string
+	Labels    string
+	Name      string
+}
+
+func (q Query) options() metav1.ListOptions {
+	options := metav1.ListOptions{LabelSelector: q.Labels}
+	if q.Name != "" {
+		options.FieldSelector = "metadata.name=" + q.Name
+	}
+	return options
+}
+
+// Each visits what a query matches, one page in memory at a time, and returns
+// the resourceVersion of the list.
+func (c *Client) Each(ctx context.Context, resource Resource, query Query, visit func(*Object)) (string, error) {
+	options := query.options()
+	options.Limit = pageSize
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, err := c.at(resource, query.Namespace).List(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", fmt.Errorf("list %s: %w", resource.GroupResource(), err)
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// List returns what a query matches.
+func (c *Client) List(ctx context.Context, resource Resource, query Query) (objects []*Object, err error) {
+	_, err = c.Each(ctx, resource, query, func(object *Object) { objects = append(objects, object) })
+	return objects, err
+}
+
+// Create makes an object.
+func (c *Client) Create(ctx context.Context, resource Resource, object *Object) (*Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.at(resource, object.GetNamespace()).Create(ctx, object,
+		metav1.CreateOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})
+}
+
+// Patch applies a JSON merge patch.
+func (c *Client) Patch(ctx context.Context, resource Resource, namespace, name string, patch map[string]any) (*Object, error) {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.at(resource, namespace).Patch(ctx, name, types.MergePatchType, body,
+		metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})
+}
+
+// Delete removes the object that has this UID. That it is gone already, or that
+// another has taken its name, is no error.
+func (c *Client) Delete(ctx context.Context, resource Resource, namespace, name, uid string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := c.at(resource, namespace).Delete(ctx, name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(uid)})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Rejected reports whether the server understood a request and will go on refusing it.
+func Rejected(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// Outdated reports whether a write failed because its object has changed or gone.
+func Outdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+// Missing reports whether there is no such object, or no such kind.
+func Missing(err error) bool { return apierrors.IsNotFound(err) }

@@ -1,0 +1,61 @@
+// Package kube is what drivers share for talking to an API server: connections,
+// trimmed watch caches, conditional patches and permission checks.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Kubeconfig is where contexts are looked up. The zero value is kubectl's
+// default: $KUBECONFIG, or else ~/.kube/config.
+type Kubeconfig struct {
+	Path string
+}
+
+func (k Kubeconfig) loader(context string) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = k.Path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+}
+
+// ErrNoContext means that neither a kubeconfig nor a pod's service account names a hub.
+var ErrNoContext = errors.New("no kubeconfig context is set: pass --context, set KUBECONFIG, or apply a Source")
+
+// CurrentContext names the context that kubectl would use. It is empty inside a
+// pod with no kubeconfig.
+func (k Kubeconfig) CurrentContext() (string, error) {
+	raw, err := k.loader("").RawConfig()
+	if err != nil {
+		return "", fmt.Errorf("read kubeconfig: %w", err)
+	}
+	if _, err := rest.InClusterConfig(); raw.CurrentContext == "" && err != nil {
+		return "", ErrNoContext
+	}
+	return raw.CurrentContext, nil
+}
+
+// Config resolves a context. With none, it is in-cluster, or else the current one.
+func (k Kubeconfig) Config(context string) (*rest.Config, error) {
+	if config, err := rest.InClusterConfig(); context == "" && err == nil {
+		return config, nil
+	}
+	loader := k.loader(context)
+	raw, err := loader.RawConfig()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read kubeconfig: %w", err)
+	case context == "" && raw.CurrentContext == "":
+		return nil, ErrNoContext
+	case context != "" && raw.Contexts[context] == nil:
+		return nil, fmt.Errorf("the kubeconfig has no context %q; it has: [%s]",
+			context, strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", "))
+	}
+	return loader.ClientConfig()
+}

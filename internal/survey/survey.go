@@ -1,0 +1,58 @@
+// Package survey asks a driver what a rollout would do on one source. A run and
+// `refit plan` both go through it, so they cannot disagree.
+package survey
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// Order is what to survey.
+type Order struct {
+	Rollout spec.Rollout
+	// Earlier, if it is not nil, limits a retry to these clusters and their goals.
+	Earlier map[fleet.Ref]fleet.Goal
+}
+
+// Result is the jobs that a source contributes to a run.
+type Result struct {
+	Entries []plan.Entry
+	// Obstacle is what would keep their steps from being taken; nil for nothing.
+	Obstacle error
+}
+
+// Take surveys one source.
+func Take(ctx context.Context, source driver.Surveyor, order Order) (Result, error) {
+	request := driver.Request{Target: order.Rollout.Target, Actions: order.Rollout.Actions, Selects: plan.Selects(order.Rollout)}
+	unseen := map[string]fleet.Ref{}
+	if order.Earlier != nil {
+		request.Pinned = map[string]fleet.Goal{}
+		for cluster, goal := range order.Earlier {
+			request.Pinned[cluster.ID()], unseen[cluster.ID()] = goal, cluster
+		}
+		request.Selects = func(cluster fleet.Cluster) bool { return unseen[cluster.ID()] == cluster.Ref }
+	}
+	findings, err := source.Survey(ctx, request)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Obstacle: source.Preflight(ctx, request, findings)}
+	if result.Obstacle != nil && !driver.Refused(result.Obstacle) {
+		return Result{}, result.Obstacle
+	}
+	for _, found := range findings {
+		delete(unseen, found.Cluster.ID())
+		result.Entries = append(result.Entries, plan.NewEntry(found))
+	}
+	for _, id := range slices.Sorted(maps.Keys(unseen)) {
+		gone := fleet.Observation{Cluster: fleet.Cluster{Ref: unseen[id]}, Gone: true}
+		result.Entries = append(result.Entries, plan.NewEntry(fleet.Finding{Observation: gone}))
+	}
+	return result, nil
+}
