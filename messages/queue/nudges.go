@@ -1,0 +1,39 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Audience is who a nudge is for.
+type Audience string
+
+// The audiences of a nudge.
+const (
+	Schedulers Audience = "schedulers"
+	Workers    Audience = "workers"
+)
+
+// Nudge tells an audience to look at Postgres now. It may be lost: each has a
+// tick to back it up.
+func (q *Internal) Nudge(audience Audience) {
+	_ = q.conn.Publish(q.prefix+"nudge."+string(audience), nil)
+}
+
+// Nudges receives after each nudge until ctx ends. They coalesce while nobody reads.
+func (q *Internal) Nudges(ctx context.Context, audience Audience) (<-chan struct{}, error) {
+	nudged := make(chan struct{}, 1)
+	subscription, err := q.conn.Subscribe(q.prefix+"nudge."+string(audience), func(*nats.Msg) {
+		select {
+		case nudged <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("subscribe to nudges: %w", err)
+	}
+	context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() }) // it fails only once the connection is closed
+	return nudged, nil
+}

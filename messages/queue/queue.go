@@ -1,0 +1,86 @@
+// Package queue carries Refit's messages over NATS JetStream.
+package queue
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Config says how to reach NATS.
+type Config struct {
+	// URL is one or more nats:// or tls:// addresses, separated by commas.
+	URL string
+	// Credentials is the path of a .creds file.
+	Credentials string
+	// CA is the path of the certificates that the server's must chain to, and
+	// Certificate and Key those of a client certificate.
+	CA, Certificate, Key string
+	// Replicas is how many copies of each stream a cluster keeps. The default is 1.
+	Replicas int
+	// Options are applied last.
+	Options []nats.Option
+	// Log takes changes in the connection's state. The default is slog's.
+	Log *slog.Logger
+}
+
+// Queue is a connection to NATS. It reconnects for ever.
+type Queue struct {
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	replicas int
+	log      *slog.Logger
+}
+
+// Connect fails if NATS cannot be reached now, so that a wrong address or
+// credential is told at once.
+func Connect(config Config) (*Queue, error) {
+	log := cmp.Or(config.Log, slog.Default())
+	options := []nats.Option{
+		nats.Name("refit"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(5 * time.Second), nats.MaxPingsOutstanding(2),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost the connection to NATS", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS again") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
+	}
+	if config.Credentials != "" {
+		options = append(options, nats.UserCredentials(config.Credentials))
+	}
+	if config.CA != "" {
+		options = append(options, nats.RootCAs(config.CA))
+	}
+	if config.Certificate != "" || config.Key != "" {
+		options = append(options, nats.ClientCert(config.Certificate, config.Key))
+	}
+	conn, err := nats.Connect(config.URL, append(options, config.Options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", withoutURL(err))
+	}
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(publishTimeout))
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("connect to JetStream: %w", err)
+	}
+	return &Queue{conn: conn, js: js, replicas: max(1, config.Replicas), log: log}, nil
+}
+
+// withoutURL drops the text of a URL that did not parse: it may hold a password.
+func withoutURL(err error) error {
+	if _, unparsed := errors.AsType[*url.Error](err); unparsed {
+		return errors.New("the URL is not valid: use nats://HOST:PORT, with special characters in a password percent-encoded")
+	}
+	return err
+}
+
+// Close sends what is buffered, and disconnects.
+func (q *Queue) Close() { q.conn.Close() }

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+)
+
+// Entry is an object in the ledger that is not known to be gone.
+type Entry struct {
+	ID    int64
+	Owner fleet.Owner
+	fleet.Object
+	// Fault is why the last attempt did not delete it.
+	Fault string
+}
+
+// RecordObject enters an object that a job is about to create. The entry has a
+// UID if the run has created the object already.
+func (s *Store) RecordObject(ctx context.Context, hold Hold, object fleet.Object) (Entry, error) {
+	entry := Entry{Object: object}
+	err := s.pool.QueryRow(ctx, `
+		insert into refit.ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, kept)
+		select t.run_id, t.source, t.hub_uid, $3, $4, $5, $6, $7, not (r.spec -> 'actions' ->> 'deleteObjects')::boolean
+		from refit.jobs t join refit.runs r on r.id = t.run_id where `+held+`
+		on conflict (run_id, source, kind, namespace, name) where deleted_at is null do update set name = excluded.name
+		returning id, coalesce(uid, '')`,
+		hold.ID, hold.Fence, object.APIVersion, object.Kind, object.Resource, object.Namespace, object.Name).Scan(&entry.ID, &entry.UID)
+	return entry, orElse(err, ErrLost)
+}
+
+// NoteCreated records an object's UID.
+func (s *Store) NoteCreated(ctx context.Context, entry int64, uid string) error {
+	_, err := s.pool.Exec(ctx, `update refit.ledger set uid = $2 where id = $1 and deleted_at is null`, entry, uid)
+	return err
+}
+
+// NoteDeleted records that an object is gone.
+func (s *Store) NoteDeleted(ctx context.Context, entry int64) error {
+	_, err := s.pool.Exec(ctx, `update refit.ledger set deleted_at = refit.now(), fault = '' where id = $1 and deleted_at is null`, entry)
+	return err
+}
+
+// NoteUndeleted records why an object is still there.
+func (s *Store) NoteUndeleted(ctx context.Context, entry int64, fault string) error {
+	_, err := s.pool.Exec(ctx, `update refit.ledger set fault = $2 where id = $1 and deleted_at is null`, entry, clean(fault))
+	return err
+}
+
+// Deletable lists, newest first, what one run has left on a source's hub or,
+// if run is zero, what all finished runs have.
+func (s *Store) Deletable(ctx context.Context, source, hub string, run int64) ([]Entry, error) {
+	return s.entries(ctx, `l.source = $1 and l.hub_uid = $2 and not l.kept and (r.id = $3 or $3 = 0 and r.finished_at is not null)`, source, hub, run)
+}
+
+// Leftovers lists what a rollout's finished runs have left on their hubs.
+func (s *Store) Leftovers(ctx context.Context, rollout string) ([]Entry, error) {
+	return s.entries(ctx, `r.rollout = $1 and r.finished_at is not null`, rollout)
+}
+
+func (s *Store) entries(ctx context.Context, condition string, args ...any) ([]Entry, error) {
+	return collect(ctx, s.pool, func(row pgx.CollectableRow) (e Entry, err error) {
+		e.Owner.Installation = s.installation
+		err = row.Scan(&e.ID, &e.Owner.Run, &e.APIVersion, &e.Kind, &e.Resource, &e.Namespace, &e.Name, &e.UID, &e.Fault)
+		return e, err
+	}, `select l.id, r.key, l.api_version, l.kind, l.resource, l.namespace, l.name, coalesce(l.uid, ''), l.fault
+		from refit.ledger l join refit.runs r on r.id = l.run_id where l.deleted_at is null and `+condition+` order by l.id desc`, args...)
+}
+
+// AdoptOrphans enters the objects of a finished run that the ledger lacks, such
+// as one that a stalled worker created after the cleanup.
+func (s *Store) AdoptOrphans(ctx context.Context, source, hub, runKey string, objects []fleet.Object) error {
+	var batch pgx.Batch
+	for _, object := range objects {
+		batch.Queue(`
+			insert into refit.ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, uid, kept)
+			select r.id, $2, $3, $4, $5, $6, $7, $8, $9, false from refit.runs r
+			where r.key = $1 and r.finished_at is not null and not exists (
+				select from refit.ledger where run_id = r.id and (uid = $9 or deleted_at is null and (kind, namespace, name) = ($5, $7, $8)))
+			on conflict do nothing`,
+			runKey, source, hub, object.APIVersion, object.Kind, object.Resource, object.Namespace, object.Name, object.UID)
+	}
+	return s.pool.SendBatch(ctx, &batch).Close()
+}

@@ -1,0 +1,141 @@
+// Package store is all of Refit's SQL, behind methods named for what they mean.
+// Postgres is the truth: everything else can be lost and rebuilt from it.
+//
+// The package serves Refit's own commands. Other programs should read the views
+// of schema refit, which are stable.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	defaultConnections = 10
+	connectTimeout     = 10 * time.Second
+
+	// admissionLock is the key of the installation-wide transaction lock: "refit".
+	admissionLock = "491261684084"
+	// A process that stalls inside a transaction loses it, and its locks with it.
+	begin = "begin; set local idle_in_transaction_session_timeout = '8s'"
+)
+
+// ErrNotFound means that there is no such rollout, source or run.
+var ErrNotFound = errors.New("not found")
+
+// ErrLost means that the caller no longer holds the lease that it named.
+var ErrLost = errors.New("the lease was lost")
+
+// Store is a connection pool to one installation's database.
+type Store struct {
+	pool         *pgxpool.Pool
+	installation string
+}
+
+// querier is a pool or a transaction.
+type querier interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Open connects to a database and applies any migration that it lacks.
+func Open(ctx context.Context, url string) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's own message quotes the URL, and cannot always hide its password.
+		return nil, errors.New("the database URL is not valid: use postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
+	}
+	// Named prepared statements are session state, which a pooler does not keep.
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultConnections
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	s := &Store{pool: pool}
+	if err = s.migrate(ctx); err == nil {
+		err = pool.QueryRow(ctx, `select id from refit.installation`).Scan(&s.installation)
+	}
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	return s, nil
+}
+
+// Close closes the connections.
+func (s *Store) Close() { s.pool.Close() }
+
+// Installation is the id that labels this database's objects on hubs.
+func (s *Store) Installation() string { return s.installation }
+
+func (s *Store) transact(ctx context.Context, work func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin}, work)
+}
+
+// exclusively runs work under the admission lock.
+func (s *Store) exclusively(ctx context.Context, work func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin + "; select pg_advisory_xact_lock(" + admissionLock + ")"}, work)
+}
+
+// onBehalf runs work under the admission lock, with its events credited to the
+// Postgres role and the given OS user.
+func (s *Store) onBehalf(ctx context.Context, user string, work func(pgx.Tx) error) error {
+	return s.exclusively(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `select set_config('refit.actor', session_user || '/' || $1, true)`, clean(user)); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+}
+
+func logEvent(ctx context.Context, db querier, eventType, rollout string, detail map[string]any) error {
+	_, err := db.Exec(ctx, `insert into refit.events (type, rollout, detail) values ($1, nullif($2, ''), coalesce($3::jsonb, '{}'))`,
+		eventType, rollout, detail)
+	return err
+}
+
+// collect runs a query and scans each row with scan.
+func collect[T any](ctx context.Context, db querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, err := db.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
+}
+
+// fenced turns a statement that touched no row into ErrLost.
+func fenced(tag pgconn.CommandTag, err error) error {
+	if err == nil && tag.RowsAffected() == 0 {
+		return ErrLost
+	}
+	return err
+}
+
+// orElse replaces the error for an empty result.
+func orElse(err, empty error) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return empty
+	}
+	return err
+}
+
+func orZero[T any](value *T) (zero T) {
+	if value == nil {
+		return zero
+	}
+	return *value
+}

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// Task is a claimed survey, cleanup or inventory. An inventory has no run.
+type Task struct {
+	Hold
+	Source  string
+	RunID   int64
+	Rollout string
+	Run     int
+	Owner   fleet.Owner
+	Spec    spec.Rollout
+	// RetryOf is the run whose leftover clusters this one takes up; zero for none.
+	RetryOf int64
+}
+
+// ClaimTask takes a queued task. It returns ErrLost if there is nothing to take.
+func (s *Store) ClaimTask(ctx context.Context, id int64, worker, token string) (Task, error) {
+	task := Task{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
+	err := s.pool.QueryRow(ctx, `
+		with taken as (update refit.tasks t set `+claimed+` where `+claimable+` returning *)
+		select t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
+		       coalesce(r.spec, '{}'), coalesce(r.retry_of, 0)
+		from taken t left join refit.runs r on r.id = t.run_id`, id, worker, token).Scan(
+		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.RetryOf)
+	return task, orElse(err, ErrLost)
+}
+
+// NoteTaskFault records what a task is struggling with, for status to show.
+func (s *Store) NoteTaskFault(ctx context.Context, hold Hold, fault string) error {
+	return fenced(s.pool.Exec(ctx, `update refit.tasks t set fault = $3 where `+held, hold.ID, hold.Fence, clean(fault)))
+}
+
+// FinishTask ends a task, with the fault that made it give up if there was one.
+func (s *Store) FinishTask(ctx context.Context, hold Hold, fault string) error {
+	return finishTask(ctx, s.pool, hold, fault)
+}
+
+func finishTask(ctx context.Context, db querier, hold Hold, fault string) error {
+	return fenced(db.Exec(ctx, `update refit.tasks t set state = 'done', fault = $3 where `+held, hold.ID, hold.Fence, clean(fault)))
+}
+
+// LeftBehind lists the clusters of a source that a run did not get to their goals.
+func (s *Store) LeftBehind(ctx context.Context, run int64, source string) (map[fleet.Ref]fleet.Goal, error) {
+	goals := map[fleet.Ref]fleet.Goal{}
+	_, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (ref fleet.Ref, err error) {
+		var goal fleet.Goal
+		err = row.Scan(&ref.Source, &ref.Namespace, &ref.Name, &ref.UID, &goal)
+		goals[ref] = goal
+		return ref, err
+	}, `select source, namespace, name, cluster_uid, goal from refit.jobs
+		where run_id = $1 and source = $2 and state not in ('upgraded', 'current', 'removed')`, run, source)
+	return goals, err
+}
+
+// FinishSurvey inserts a source's jobs and ends its survey, in one commit.
+func (s *Store) FinishSurvey(ctx context.Context, task Task, hub string, entries []plan.Entry) error {
+	return s.transact(ctx, func(tx pgx.Tx) error {
+		if err := finishTask(ctx, tx, task.Hold, ""); err != nil {
+			return err
+		}
+		_, err := tx.CopyFrom(ctx, pgx.Identifier{"refit", "jobs"},
+			[]string{"run_id", "source", "cluster", "namespace", "name", "cluster_uid", "hub_uid", "labels", "goal", "planned_steps",
+				"from_version", "to_version", "drifted", "deferred", "verdict", "reason"},
+			pgx.CopyFromSlice(len(entries), func(i int) ([]any, error) {
+				e := entries[i]
+				var verdict *plan.JobState
+				if e.State.Final() {
+					verdict = &e.State
+				}
+				return []any{task.RunID, e.Source, e.ID(), e.Namespace, e.Name, e.UID, hub, labelsOrEmpty(e.Labels), e.Goal, append([]string{}, e.Steps...),
+					clean(e.From), e.Goal.Version, e.Drifted, e.NotReady, verdict, clean(e.Reason)}, nil
+			}))
+		return err
+	})
+}

@@ -1,0 +1,24 @@
+package store
+
+import "strings"
+
+const (
+	maxText     = 2000
+	shortenMark = " [shortened]"
+)
+
+// clean makes text from a cluster fit to store. Postgres refuses NUL and invalid
+// UTF-8, and recording a failure must not itself fail.
+func clean(text string) string {
+	if len(text) > maxText {
+		text = strings.ToValidUTF8(text[:maxText-len(shortenMark)], "") + shortenMark
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\ufffd"), "\ufffd")
+}
+
+func labelsOrEmpty(labels map[string]string) map[string]string {
+	if labels == nil {
+		return map[string]string{}
+	}
+	return labels
+}
