@@ -1,0 +1,107 @@
+// Package scheduler starts runs, admits their jobs, relays the outbox and
+// re-dispatches lost work. It holds no Kubernetes credentials and no state, so
+// any number may run at once.
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/refit-fleet/refit/messages"
+	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/store"
+)
+
+const (
+	defaultTick       = 500 * time.Millisecond
+	defaultRedispatch = 5 * time.Second
+	passTimeout       = 2 * time.Minute
+)
+
+// Config is what a scheduler needs. Store and Queue are required.
+type Config struct {
+	Store *store.Store
+	Queue *queue.Queue
+	Log   *slog.Logger
+	// Rollouts limits the scheduler to the runs of these; nil means all.
+	Rollouts []string
+	// Tick is how often it looks for work when nothing nudges it.
+	Tick time.Duration
+	// Redispatch is the first wait before an unclaimed task is sent again.
+	Redispatch time.Duration
+}
+
+type scheduler struct {
+	Config
+	channel     *queue.Internal
+	recoveredAt time.Time
+}
+
+// Run schedules until ctx ends. Once started, it outlasts any outage of Postgres or NATS.
+func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Tick = cmp.Or(config.Tick, defaultTick)
+	config.Redispatch = cmp.Or(config.Redispatch, defaultRedispatch)
+	s := &scheduler{Config: config, channel: config.Queue.Internal(config.Store.Installation())}
+	if err := s.channel.EnsureTasks(ctx); err != nil {
+		return err
+	}
+	nudges, err := s.channel.Nudges(ctx, queue.Schedulers)
+	if err != nil {
+		return err
+	}
+	ticker := time.NewTicker(s.Tick)
+	defer ticker.Stop()
+	var lastFault string
+	for {
+		fault := ""
+		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
+			fault = err.Error()
+		}
+		switch {
+		case fault == lastFault:
+		case fault != "":
+			s.Log.Error("scheduling failed; still trying", "error", fault)
+		default:
+			s.Log.Info("scheduling works again")
+		}
+		lastFault = fault
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-nudges:
+		case <-ticker.C:
+		}
+	}
+}
+
+func (s *scheduler) pass(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	var done progress
+	err := s.Store.Schedule(ctx, func(pass *store.Pass) (err error) {
+		// Recovery reads every job under way, so nudges do not hasten it.
+		if done.recovered = time.Since(s.recoveredAt) >= s.Tick/2; done.recovered {
+			s.recoveredAt = time.Now()
+			if err := pass.Recover(ctx, s.Rollouts, s.Redispatch); err != nil {
+				return err
+			}
+		}
+		return done.advanceAll(ctx, pass, s.Rollouts)
+	})
+	if err != nil {
+		return err
+	}
+	for _, turn := range done.turns {
+		s.Log.Info(turn.message, turn.attributes...)
+	}
+	if done.wakeWorkers || done.recovered && done.stopping {
+		s.channel.Nudge(queue.Workers)
+	}
+	if len(done.turns) == 0 && !done.recovered {
+		return nil
+	}
+	return s.Store.Relay(ctx, func(tasks []messages.Task) error { return s.channel.Publish(ctx, tasks) })
+}

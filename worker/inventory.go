@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/store"
+)
+
+// sweepsPerSearch spaces out the search for orphans, which lists the hub.
+const sweepsPerSearch = 10
+
+// follow keeps a source's inventory, and sweeps up after its runs, for as long
+// as the shift lasts.
+func (p *post) follow(ctx context.Context, task store.Task) error {
+	inventory, sweep := time.NewTicker(p.Inventory), time.NewTicker(p.Sweep)
+	defer inventory.Stop()
+	defer sweep.Stop()
+	var recorded []fleet.Cluster
+	var lastFault string
+	err := p.updateInventory(ctx, task, &recorded)
+	for sweeps := 0; !errors.Is(err, store.ErrLost); {
+		if err != nil && ctx.Err() == nil && err.Error() != lastFault {
+			lastFault = err.Error()
+			p.log.Warn("cannot follow the source; still trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-inventory.C:
+			err = p.updateInventory(ctx, task, &recorded)
+		case <-sweep.C:
+			err = p.sweep(ctx, sweeps%sweepsPerSearch == 0)
+			sweeps++
+		}
+	}
+	return err
+}
+
+// updateInventory writes the clusters only if they differ from those last recorded.
+func (p *post) updateInventory(ctx context.Context, task store.Task, recorded *[]fleet.Cluster) error {
+	if _, err := p.knownHub(ctx); err != nil {
+		return err
+	}
+	clusters, err := p.driver.Clusters(ctx)
+	if err != nil {
+		p.doubtHub()
+		return err
+	}
+	if *recorded != nil && reflect.DeepEqual(clusters, *recorded) {
+		return p.Store.ConfirmInventory(ctx, task)
+	}
+	if err := p.Store.RecordInventory(ctx, task, clusters); err != nil {
+		return err
+	}
+	*recorded = clusters
+	return nil
+}
+
+// recordInventory marks a run's start and end, which may both fall between two of follow's ticks.
+func (p *post) recordInventory(ctx context.Context, task store.Task) error {
+	return p.updateInventory(ctx, task, new([]fleet.Cluster))
+}
+
+// doubtHub has the hub's identity checked again: after an outage, another may answer at its address.
+func (p *post) doubtHub() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hub = ""
+}

@@ -1,0 +1,233 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/store"
+)
+
+const (
+	// longestWait has a job look at its driver's cache even when nothing signals.
+	longestWait = 30 * time.Second
+	// noteAfter keeps brief waits out of the database.
+	noteAfter = 3 * time.Second
+)
+
+// job is a claimed job at work. It loops: observe, decide, pass the gate, write, wait.
+type job struct {
+	store.Job
+	post    *post
+	store   *store.Store
+	driver  driver.Mover
+	log     *slog.Logger
+	changed <-chan struct{}
+	pause   *backoff
+
+	// doubtful is set while the driver's cache may lack a write of this job's:
+	// one by an earlier holder, or one whose reply was lost.
+	doubtful bool
+	// writeFault is why the open step's request has not been accepted yet.
+	writeFault error
+	noted      string
+	notedAt    time.Time
+	// over is set once the job has left this worker's hands.
+	over bool
+}
+
+func (p *post) upgrade(ctx context.Context, claimed store.Job) error {
+	changed, cancel := p.driver.Changes(claimed.Cluster)
+	defer cancel()
+	j := &job{Job: claimed, post: p, store: p.Store, driver: p.driver, changed: changed, pause: newBackoff(),
+		doubtful: claimed.Started || claimed.Verdict != "", notedAt: time.Now(),
+		log: p.log.With("rollout", claimed.Rollout, "run", claimed.Run, "cluster", claimed.Cluster.ID(), "job", claimed.ID)}
+	if j.Verdict != "" {
+		return j.finish(ctx)
+	}
+	for !j.over {
+		if err := j.turn(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) turn(ctx context.Context) error {
+	halt, news := j.post.halts.of(j.RunID)
+	j.heed(halt)
+	seen, move := j.decide(ctx)
+	if badNews(move) {
+		// A cache can lag, and nothing bad is recorded on its word alone.
+		j.doubtful = true
+		seen, move = j.decide(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	switch move.Act {
+	case plan.TakeStep:
+		return j.takeStep(ctx, seen, move.Step)
+	case plan.NoteWritten:
+		return j.noteWritten(ctx)
+	case plan.CloseStep:
+		j.Done, j.Step, j.Written = append(j.Done, j.Step), "", false
+		return j.record(ctx, func() error { return j.store.CloseStep(ctx, j.Hold) })
+	case plan.Defer:
+		return j.putOff(ctx, seen, move.Reason)
+	case plan.AwaitSlot:
+		return j.yield(ctx, store.Yielding{Drifted: true})
+	case plan.Reverted:
+		return j.conclude(ctx, seen, plan.Failed, j.Step+": "+j.driver.Blame(ctx, j.forDriver()))
+	case plan.Conclude:
+		return j.conclude(ctx, seen, move.Verdict, move.Reason)
+	default:
+		return j.wait(ctx, seen, move.Reason, news)
+	}
+}
+
+func badNews(move plan.Move) bool {
+	return move.Act == plan.Reverted || move.Act == plan.Conclude && !move.Verdict.Arrived() && move.Verdict != plan.Cancelled
+}
+
+func (j *job) heed(halt *store.Halt) {
+	if halt != nil {
+		j.Stopping, j.Withdraw, j.StopReason = true, j.Withdraw || halt.Withdraw, halt.Reason
+	}
+}
+
+func (j *job) decide(ctx context.Context) (fleet.Observation, plan.Move) {
+	seen, err := j.observe(ctx)
+	if err != nil {
+		// What cannot be read is neither success nor drift. A step may still be going on.
+		fault := "cannot read the hub: " + err.Error()
+		seen = fleet.Observation{NotReady: fault, Unknown: fault, Waiting: fault, Progress: fleet.UnderWay, RecheckIn: longestPause}
+	}
+	if j.writeFault != nil && seen.Progress == fleet.NotRequested {
+		seen.Waiting = j.writeFault.Error()
+	}
+	return seen, plan.Next(j.Job.Job, seen, time.Now())
+}
+
+func (j *job) observe(ctx context.Context) (fleet.Observation, error) {
+	check := j.post.knownHub
+	if j.doubtful {
+		check = j.post.verifyHub // on another hub, every cluster would look removed
+	}
+	if _, err := check(ctx); err != nil {
+		return fleet.Observation{}, err
+	}
+	if j.doubtful {
+		if err := j.driver.Reread(ctx, j.forDriver()); err != nil {
+			return fleet.Observation{}, err
+		}
+		j.doubtful = false
+	}
+	return j.driver.Observe(ctx, j.forDriver())
+}
+
+func (j *job) forDriver() driver.Job {
+	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done}
+}
+
+func (j *job) record(ctx context.Context, call func() error) error { return record(ctx, j.log, call) }
+
+// passGate reports whether the job may write. If not, it has dealt with that.
+func (j *job) passGate(ctx context.Context, step string) (bool, error) {
+	var passage store.Passage
+	err := j.record(ctx, func() (err error) {
+		passage, err = j.store.Gate(ctx, j.Hold, step, j.Spec.Strategy.StepTimeout.Std())
+		return err
+	})
+	switch {
+	case err != nil:
+		return false, err
+	case passage.Halt != nil:
+		j.heed(passage.Halt)
+		return false, nil
+	case passage.Closed != "":
+		return false, j.yield(ctx, store.Yielding{Reason: passage.Closed})
+	}
+	j.Deadline = passage.Deadline
+	return true, nil
+}
+
+func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string) error {
+	if err := j.driver.Prepare(ctx, j.forDriver(), seen, j); driver.Refused(err) {
+		return j.conclude(ctx, seen, plan.Failed, step+": "+err.Error())
+	} else if err != nil {
+		return j.putOff(ctx, seen, err.Error())
+	}
+	if open, err := j.passGate(ctx, step); !open {
+		return err
+	}
+	j.Started, j.Step, j.Written = true, step, false
+	var edits spec.Edits
+	if !j.BeforeDone {
+		edits = j.Spec.Actions.Before
+	}
+	j.writeFault = j.post.withinLease(ctx, func(ctx context.Context) error { return j.driver.Step(ctx, j.forDriver(), seen, edits) })
+	switch {
+	case j.writeFault == nil:
+		j.log.Info("step started", "step", step)
+		return j.noteWritten(ctx)
+	case driver.Refused(j.writeFault):
+		return j.conclude(ctx, seen, plan.Failed, step+": "+j.writeFault.Error())
+	case !driver.Outdated(j.writeFault):
+		j.log.Warn("cannot start a step; still trying", "step", step, "error", j.writeFault)
+	}
+	j.doubtful = true
+	j.pause.wait(ctx)
+	return nil
+}
+
+func (j *job) noteWritten(ctx context.Context) error {
+	j.Written, j.BeforeDone, j.writeFault, j.pause = true, true, nil, newBackoff()
+	return j.record(ctx, func() error { return j.store.NoteWritten(ctx, j.Hold) })
+}
+
+// wait sleeps until something may have changed, and shows in the record what it waits for.
+func (j *job) wait(ctx context.Context, seen fleet.Observation, reason string, news <-chan struct{}) error {
+	limit := longestWait
+	if j.Step != "" {
+		limit = min(limit, time.Until(j.Deadline))
+	}
+	if seen.RecheckIn > 0 {
+		limit = min(limit, seen.RecheckIn)
+	}
+	if due := time.Until(j.notedAt.Add(noteAfter)); reason != j.noted && due > 0 {
+		limit = min(limit, due)
+	} else if reason != j.noted {
+		j.noted, j.notedAt = reason, time.Now()
+		return j.record(ctx, func() error { return j.store.NoteWaiting(ctx, j.Hold, reason) })
+	}
+	select {
+	case <-ctx.Done():
+	case <-j.changed:
+	case <-news:
+	case <-time.After(limit):
+	}
+	return ctx.Err()
+}
+
+// putOff gives up the place of a cluster that is not ready, or skips it once it
+// has had its time.
+func (j *job) putOff(ctx context.Context, seen fleet.Observation, reason string) error {
+	var unreadyFor time.Duration
+	if err := j.record(ctx, func() (err error) {
+		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold)
+		return err
+	}); err != nil {
+		return err
+	}
+	timeout := j.Spec.Strategy.ReadyTimeout
+	if unreadyFor >= timeout.Std() {
+		return j.conclude(ctx, seen, plan.Skipped, fmt.Sprintf("not ready for %s: %s", timeout, reason))
+	}
+	return j.yield(ctx, store.Yielding{Reason: reason, NotReady: true, RetryAfter: plan.RetryAfter(unreadyFor, timeout.Std())})
+}

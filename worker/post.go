@@ -1,0 +1,125 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/messages"
+	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/store"
+)
+
+// parallelTasks is how many surveys, and how many cleanups, a source has at once.
+const parallelTasks = 8
+
+// post is a shift's work on one source.
+type post struct {
+	*shift
+	source store.Source
+	driver driver.Driver
+	log    *slog.Logger
+	ledger ledgerMemo
+
+	mu sync.Mutex
+	// hub is the identity that the driver was last seen to lead to, if that was the pinned one.
+	hub string
+}
+
+func (p *post) serve(ctx context.Context) {
+	defer p.driver.Close()
+	p.log.Info("serving")
+	var consumers sync.WaitGroup
+	consume := func(kind messages.Kind, capacity int, handle func(ctx context.Context, id int64, ack func()) error) {
+		consumers.Go(func() {
+			p.channel.Consume(ctx, kind, p.source.Name(), capacity, func(task messages.Task, ack func()) {
+				if err := handle(ctx, task.ID, ack); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) {
+					p.log.Error("a task ended in error", "kind", kind, "task", task.ID, "error", err)
+				}
+				p.channel.Nudge(queue.Schedulers)
+			})
+		})
+	}
+	consume(messages.Upgrade, p.Capacity, claiming(p, p.Store.ClaimJob, p.upgrade))
+	consume(messages.Survey, parallelTasks, claiming(p, p.Store.ClaimTask, p.survey))
+	consume(messages.Cleanup, parallelTasks, claiming(p, p.Store.ClaimTask, p.cleanUp))
+	consume(messages.Inventory, 1, claiming(p, p.Store.ClaimTask, p.follow))
+	consumers.Wait()
+}
+
+// claiming makes a handler that claims a row, acks its message, and then does the work.
+func claiming[T any](p *post, claim func(ctx context.Context, id int64, worker, token string) (T, error),
+	do func(context.Context, T) error,
+) func(context.Context, int64, func()) error {
+	return func(ctx context.Context, id int64, ack func()) error {
+		var claimed T
+		token := rand.Text()
+		err := record(ctx, p.log, func() (err error) {
+			claimed, err = claim(ctx, id, p.id, token)
+			return err
+		})
+		if err == nil || errors.Is(err, store.ErrLost) {
+			ack()
+		}
+		if err != nil {
+			return err
+		}
+		return do(ctx, claimed)
+	}
+}
+
+// verifyHub asks the hub who it is, and refuses any but the one that the source is pinned to.
+func (p *post) verifyHub(ctx context.Context) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.verifyHubLocked(ctx)
+}
+
+// knownHub is verifyHub, but asks only if the shift has had no good answer yet.
+func (p *post) knownHub(ctx context.Context) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.hub != "" {
+		return p.hub, nil
+	}
+	return p.verifyHubLocked(ctx)
+}
+
+func (p *post) verifyHubLocked(ctx context.Context) (string, error) {
+	hub, err := p.driver.Identity(ctx)
+	if err != nil {
+		return "", err
+	}
+	if hub != p.hub {
+		p.hub = ""
+		if err := p.Store.PinHub(ctx, p.source.Name(), hub); err != nil {
+			return "", err
+		}
+	}
+	p.hub = hub
+	return hub, nil
+}
+
+// patiently tries a task's work for as long as its run's readyTimeout, showing
+// in status what holds it up. It returns the last failure if it gave up.
+func (p *post) patiently(ctx context.Context, task store.Task, attempt func() error) error {
+	return persevere(ctx, task.Spec.Strategy.ReadyTimeout.Std(), attempt, func(fault error) {
+		_ = p.Store.NoteTaskFault(ctx, task.Hold, fault.Error()) // only a note: the task's end is recorded for sure
+	})
+}
+
+// finishTask records the end of a task, unless the shift's end cut it short.
+func (p *post) finishTask(ctx context.Context, task store.Task, fault error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var text string
+	if fault != nil {
+		text = fault.Error()
+		p.log.Warn("a task gave up", "rollout", task.Rollout, "run", task.Run, "error", fault)
+	}
+	return record(ctx, p.log, func() error { return p.Store.FinishTask(ctx, task.Hold, text) })
+}

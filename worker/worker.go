@@ -1,0 +1,74 @@
+// Package worker takes tasks from the queue: it surveys sources, upgrades
+// clusters, cleans up after runs and keeps the inventory. It keeps nothing that
+// it could not read again from the store and the hub, so any worker can take
+// over from another at any line.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/store"
+)
+
+const (
+	defaultCapacity  = 1000
+	defaultLease     = 12 * time.Second
+	defaultInventory = 5 * time.Second
+	defaultSweep     = time.Minute
+)
+
+// Opener makes the driver for a source.
+type Opener interface {
+	Open(name string, source spec.Source) (driver.Driver, error)
+}
+
+// Config is what a worker needs. Store, Queue and Drivers are required.
+type Config struct {
+	Store   *store.Store
+	Queue   *queue.Queue
+	Drivers Opener
+	Log     *slog.Logger
+	// Sources limits the worker to these. With none, it serves every source
+	// that it has credentials for.
+	Sources []string
+	// Capacity is how many jobs of one source it runs at once.
+	Capacity int
+	// Lease is how long after its last sign of life its work passes to others.
+	Lease time.Duration
+	// Inventory and Sweep are how often it records a source's clusters, and how
+	// often it tries again to delete what runs have left there.
+	Inventory, Sweep time.Duration
+}
+
+// Run works until ctx ends, then hands over what it holds. Once started, it
+// outlasts any outage of Postgres, NATS or a hub.
+func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Capacity = cmp.Or(config.Capacity, defaultCapacity)
+	config.Lease = cmp.Or(config.Lease, defaultLease)
+	config.Inventory = cmp.Or(config.Inventory, defaultInventory)
+	config.Sweep = cmp.Or(config.Sweep, defaultSweep)
+	channel := config.Queue.Internal(config.Store.Installation())
+	nudges, err := channel.Nudges(ctx, queue.Workers)
+	if err != nil {
+		return err
+	}
+	for pause := newBackoff(); ; {
+		began := time.Now()
+		cause := work(ctx, config, channel, nudges)
+		if ctx.Err() != nil {
+			return nil
+		}
+		config.Log.Warn("the worker gave up what it held, and will start again", "cause", cause)
+		if time.Since(began) > config.Lease {
+			pause = newBackoff()
+		}
+		pause.wait(ctx)
+	}
+}
