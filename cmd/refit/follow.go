@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/store"
+)
+
+const (
+	followEvery = 150 * time.Millisecond
+	// followShare keeps the polling of a large run to this fraction of the time.
+	followShare = 20
+	missedShown = 20
+)
+
+// runRef is one run of a rollout.
+type runRef struct {
+	rollout string
+	number  int
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var watch bool
+	var wait waitFlags
+	command := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show how rollouts stand, and what they wait for",
+		Long: `Show the latest run of one rollout, or of each.
+
+With --watch it follows them to the end, and exits as run does.`,
+		Example: "  refit status\n  refit status k8s-1-33 --watch",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			statuses, err := a.statuses(ctx, args)
+			if err != nil {
+				return err
+			}
+			var runs []runRef
+			for _, status := range statuses {
+				if len(args) > 0 || !status.State.Final() {
+					runs = append(runs, runRef{status.Rollout, status.Run})
+				}
+			}
+			if !watch || len(runs) == 0 {
+				return errors.Join(a.printStatuses(statuses), a.sayMissed(ctx, statuses[:len(args)]))
+			}
+			if statuses, err = a.seeThrough(ctx, wait, runs...); err != nil {
+				return err
+			}
+			return exitFor(statuses)
+		},
+	}
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow until the runs end")
+	command.Flags().Var(&wait.timeout, "timeout", "with --watch, stop after this long, and exit 4")
+	return a.printsRows(command)
+}
+
+func (a *app) statuses(ctx context.Context, names []string) ([]store.Status, error) {
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		return db.Statuses(ctx)
+	}
+	status, err := db.Status(ctx, names[0], 0)
+	return []store.Status{status}, err
+}
+
+// follow shows progress until the runs are over. It outlasts an outage of the
+// database, and returns the last that it saw of them whatever ends it.
+func (a *app) follow(ctx context.Context, runs []runRef) ([]store.Status, error) {
+	display := newProgress(a.stderr)
+	defer display.close()
+	var last []store.Status
+	for failing := false; ; {
+		began := time.Now()
+		statuses, err := a.read(ctx, runs)
+		if err == nil {
+			last = statuses
+			display.show(last, time.Now())
+			if !slices.ContainsFunc(last, func(status store.Status) bool { return !status.State.Final() }) {
+				return last, nil
+			}
+		} else if !failing && ctx.Err() == nil {
+			a.log.Warn("cannot read the run's status; still trying", "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return last, ctx.Err()
+		case <-time.After(min(max(followEvery, followShare*time.Since(began)), time.Second)):
+		}
+	}
+}
+
+func (a *app) read(ctx context.Context, runs []runRef) ([]store.Status, error) {
+	statuses := make([]store.Status, len(runs))
+	for i, run := range runs {
+		var err error
+		if statuses[i], err = a.store.Status(ctx, run.rollout, run.number); err != nil {
+			return nil, err
+		}
+	}
+	return statuses, nil
+}
+
+func (a *app) printResult(ctx context.Context, statuses []store.Status) error {
+	err := errors.Join(a.printStatuses(statuses), a.sayMissed(ctx, statuses))
+	for _, status := range statuses {
+		switch {
+		case status.State.Final():
+		case a.unattended():
+			a.sayf("Run %d of %s is still live: steps under way go on, and no new one starts.\n"+
+				"Carry on with `refit run` or `refit up`, or end it with `refit abort %[2]s`.", status.Run, status.Rollout)
+		default:
+			a.sayf("Run %d of %s is still live. Follow it with `refit status %[2]s --watch`, or end it with `refit abort %[2]s`.",
+				status.Run, status.Rollout)
+		}
+	}
+	return err
+}
+
+func (a *app) sayMissed(ctx context.Context, statuses []store.Status) error {
+	for _, status := range statuses {
+		missed, err := a.store.Missed(ctx, status.Rollout, status.Run, missedShown+1)
+		if err != nil {
+			return err
+		}
+		for _, job := range missed[:min(len(missed), missedShown)] {
+			a.sayf("%s %s: %s", job.Cluster, job.State, job.Reason)
+		}
+		if len(missed) > missedShown {
+			a.sayf("See the rest with `refit history --rollout %s`.", status.Rollout)
+		}
+	}
+	return nil
+}
+
+func (a *app) printStatuses(statuses []store.Status) error {
+	columns := []string{"rollout", "run", "state", "reason", "stage", "batch", "started_at", "finished_at", "summary", "total"}
+	for _, state := range plan.JobStates {
+		columns = append(columns, string(state))
+	}
+	return printAll(a, columns, []string{"rollout", "run", "state", "total", "summary", "reason"}, statuses, func(s store.Status) []any {
+		total, _ := s.Total()
+		if s.FinishedAt != nil {
+			s.FinishedAt = new(s.FinishedAt.UTC())
+		}
+		row := []any{s.Rollout, s.Run, s.State, s.Reason, orNil(s.Stage), orNil(s.Batch), s.StartedAt.UTC(), s.FinishedAt, tally(s), total}
+		for _, state := range plan.JobStates {
+			row = append(row, s.Counts[state])
+		}
+		return row
+	})
+}
+
+// exitFor is the exit status for the worst of the runs' endings.
+func exitFor(ended []store.Status) (err error) {
+	for _, status := range ended {
+		if status.State == plan.RunPartial {
+			err = exitError{status: exitPartial}
+		} else if status.State != plan.RunSucceeded {
+			return exitError{status: exitFailure}
+		}
+	}
+	return err
+}

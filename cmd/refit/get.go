@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-fleet/refit/internal/driver/drivers"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/output"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/store"
+)
+
+const (
+	kindRun     = "Run"
+	kindCluster = "Cluster"
+)
+
+func (a *app) getCommand() *cobra.Command {
+	var hub hubFlags
+	var selector string
+	command := &cobra.Command{
+		Use:   "get KIND [NAME]",
+		Short: "List sources, rollouts, runs or clusters",
+		Long: `List sources, rollouts, runs or clusters.
+
+Clusters are read from their hubs, and need no database. For a source that this
+kubeconfig does not reach, they come from the workers' last inventory.`,
+		Example: "  refit get clusters -l env=prod\n  refit get runs k8s-1-33\n  refit get rollout k8s-1-33 -o yaml",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			kind, err := kindOf(args[0], spec.KindSource, spec.KindRollout, kindRun, kindCluster)
+			if err != nil {
+				return err
+			}
+			name := append(args, "")[1]
+			if kind == kindCluster {
+				return a.getClusters(command.Context(), hub, name, selector)
+			}
+			if selector != "" {
+				return usagef("--selector is for clusters only")
+			}
+			return a.getStored(command.Context(), kind, name)
+		},
+	}
+	hub.register(command)
+	command.Flags().StringVarP(&selector, "selector", "l", "", "only the clusters that match this label selector")
+	return a.printsRows(command)
+}
+
+func (a *app) getStored(ctx context.Context, kind, name string) error {
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case spec.KindSource:
+		sources, err := db.Sources(ctx)
+		if err != nil {
+			return err
+		}
+		return printDocuments(a, kind, name, sources, []string{"driver", "context", "hub"}, func(s store.Source) []any {
+			return []any{s.Spec.Driver, s.Spec.Context, s.Hub}
+		})
+	case spec.KindRollout:
+		rollouts, err := db.Rollouts(ctx)
+		if err != nil {
+			return err
+		}
+		return printDocuments(a, kind, name, rollouts, []string{"sources", "target", "paused"}, func(r spec.Document[spec.Rollout]) []any {
+			return []any{r.Spec.Sources, r.Spec.Target.String(), r.Spec.Paused}
+		})
+	}
+	if name != "" {
+		if _, err := db.Status(ctx, name, 0); err != nil {
+			return err
+		}
+	}
+	brief := []string{"rollout", "run", "state", "total", "upgraded", "current", "started_at", "finished_at", "reason"}
+	return a.print(brief, func(rows output.Rows) error { return db.Runs(ctx, name, rows) })
+}
+
+// printDocuments prints whole documents, which apply reads back, or a line for each.
+func printDocuments[D spec.Named](a *app, kind, name string, documents []D, columns []string, row func(D) []any) error {
+	if name != "" {
+		if documents = slices.DeleteFunc(documents, func(d D) bool { return d.Name() != name }); len(documents) == 0 {
+			return fmt.Errorf("%s %s: %w", strings.ToLower(kind), name, store.ErrNotFound)
+		}
+	}
+	if a.format.Structured() {
+		return output.List(a.stdout, a.format, documents)
+	}
+	return printAll(a, append([]string{"name"}, columns...), nil, documents, func(d D) []any { return append([]any{d.Name()}, row(d)...) })
+}
+
+// clusterFilter takes the clusters that have a name, if one is given, and match a selector, if one is.
+func clusterFilter(name, selectorText string) (func(fleet.Cluster) bool, error) {
+	var selector spec.Selector
+	if selectorText != "" {
+		var err error
+		if selector, err = spec.ParseSelector(selectorText); err != nil {
+			return nil, usagef("--selector: %w", err)
+		}
+	}
+	return func(cluster fleet.Cluster) bool {
+		return (name == "" || slices.Contains(cluster.Spellings(), name)) && (selector.IsZero() || selector.Matches(cluster.Labels))
+	}, nil
+}
+
+func (a *app) getClusters(ctx context.Context, hub hubFlags, name, selector string) error {
+	wanted, err := clusterFilter(name, selector)
+	if err != nil {
+		return err
+	}
+	book, err := a.openSources(ctx, hub, nil)
+	if err != nil {
+		return err
+	}
+	sources, err := book.choose(ctx, spec.Target{})
+	if err != nil {
+		return err
+	}
+	var rows [][]any
+	var faults []error
+	for _, source := range sources {
+		clusters, at, err := a.listClusters(ctx, book, source.Name())
+		faults = append(faults, err)
+		for _, c := range clusters {
+			if wanted(c) {
+				rows = append(rows, []any{c.ID(), c.Source, orNil(c.Version), c.Unhealthy == "", c.Unhealthy, c.Labels, at.UTC()})
+			}
+		}
+	}
+	if err := errors.Join(faults...); len(rows) == 0 && err != nil {
+		return err
+	} else if len(rows) == 0 && name != "" {
+		return fmt.Errorf("cluster %s: %w", name, store.ErrNotFound)
+	}
+	return errors.Join(append(faults, printAll(a, []string{"cluster", "source", "version", "healthy", "reason", "labels", "observed_at"},
+		[]string{"cluster", "version", "healthy", "reason"}, rows, func(row []any) []any { return row }))...)
+}
+
+func (a *app) listClusters(ctx context.Context, book *sourceBook, source string) ([]fleet.Cluster, time.Time, error) {
+	hub, err := book.connect(ctx, source)
+	if errors.Is(err, drivers.ErrNoCredentials) && a.store != nil {
+		if clusters, at, stored := a.store.Inventory(ctx, source); stored == nil && !at.IsZero() {
+			a.sayf("Source %s is not in this kubeconfig; showing its inventory of %s.", source, at.UTC().Format(time.RFC3339))
+			return clusters, at, nil
+		}
+	}
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	clusters, err := hub.Clusters(ctx)
+	if err != nil {
+		return nil, time.Time{}, fmt.Errorf("source %s: %w", source, err)
+	}
+	return clusters, time.Now(), nil
+}

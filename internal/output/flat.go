@@ -1,0 +1,141 @@
+package output
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+)
+
+// tablePage is how many rows are aligned together, so that a long table streams.
+const tablePage = 2000
+
+// cell is a value as one piece of text.
+func cell(value any, timeLayout string) string {
+	switch typed := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return typed
+	case time.Time:
+		return typed.Format(timeLayout)
+	case *time.Time:
+		if typed == nil {
+			return ""
+		}
+		return typed.Format(timeLayout)
+	case []string:
+		return strings.Join(typed, ", ")
+	case map[string]string:
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(typed)) {
+			pairs = append(pairs, key+"="+typed[key])
+		}
+		return strings.Join(pairs, ",")
+	}
+	data, err := marshal(value)
+	if err != nil {
+		return fmt.Sprint(value)
+	}
+	if text := ""; json.Unmarshal(data, &text) == nil {
+		return text
+	}
+	return string(data)
+}
+
+// Plain makes text from a cluster safe for one line of a terminal.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+type tablePrinter struct {
+	aligned *tabwriter.Writer
+	brief   []string
+	shown   []int
+	count   int
+}
+
+func newTablePrinter(w io.Writer, brief []string) *tablePrinter {
+	return &tablePrinter{aligned: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), brief: brief}
+}
+
+func (p *tablePrinter) Columns(names ...string) error {
+	headings := make([]any, len(names))
+	for i, name := range names {
+		headings[i] = strings.ToUpper(name)
+		if len(p.brief) == 0 {
+			p.shown = append(p.shown, i)
+		}
+	}
+	for _, name := range p.brief {
+		if i := slices.Index(names, name); i >= 0 {
+			p.shown = append(p.shown, i)
+		}
+	}
+	return p.Row(headings...)
+}
+
+func (p *tablePrinter) Row(values ...any) error {
+	cells := make([]string, len(p.shown))
+	for i, column := range p.shown {
+		if cells[i] = Plain(cell(values[column], time.RFC3339)); cells[i] == "" {
+			cells[i] = "-"
+		}
+	}
+	if _, err := fmt.Fprintln(p.aligned, strings.Join(cells, "\t")); err != nil {
+		return err
+	}
+	if p.count++; p.count%tablePage == 0 {
+		return p.aligned.Flush()
+	}
+	return nil
+}
+
+func (p *tablePrinter) end() error { return p.aligned.Flush() }
+
+type csvPrinter struct{ *csv.Writer }
+
+func newCSVPrinter(w io.Writer) csvPrinter { return csvPrinter{csv.NewWriter(w)} }
+
+func (p csvPrinter) Columns(names ...string) error {
+	cells := make([]string, len(names))
+	for i, name := range names {
+		cells[i] = inert(name)
+	}
+	return p.Write(cells)
+}
+
+func (p csvPrinter) Row(values ...any) error {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		cells[i] = cell(value, time.RFC3339Nano)
+		if _, number := value.(json.Number); !number {
+			cells[i] = inert(cells[i])
+		}
+	}
+	return p.Write(cells)
+}
+
+// inert keeps a spreadsheet from reading text as a formula.
+func inert(text string) string {
+	if trimmed := strings.TrimLeft(text, " \n"); trimmed != "" && strings.ContainsRune("=+-@\t\r", rune(trimmed[0])) {
+		return "'" + text
+	}
+	return text
+}
+
+func (p csvPrinter) end() error {
+	p.Flush()
+	return p.Error()
+}

@@ -1,0 +1,148 @@
+package output
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// list streams an array, one item at a time.
+type list struct {
+	w      io.Writer
+	format Format
+	count  int
+}
+
+func (l *list) add(value any) error {
+	l.count++
+	data, err := marshal(value)
+	if err != nil {
+		return err
+	}
+	if l.format == YAML {
+		return writeYAMLItem(l.w, data)
+	}
+	text := bytes.NewBufferString(",\n  ")
+	if l.count == 1 {
+		text = bytes.NewBufferString("[\n  ")
+	}
+	if err := json.Indent(text, data, "  ", "  "); err != nil {
+		return err
+	}
+	_, err = text.WriteTo(l.w)
+	return err
+}
+
+func (l *list) end() (err error) {
+	switch {
+	case l.count == 0:
+		_, err = io.WriteString(l.w, "[]\n")
+	case l.format == JSON:
+		_, err = io.WriteString(l.w, "\n]\n")
+	}
+	return err
+}
+
+func marshal(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
+}
+
+// writeYAMLItem goes by way of JSON, so that both formats have the same names and order.
+func writeYAMLItem(w io.Writer, data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	item, err := yamlNode(decoder)
+	if err != nil {
+		return err
+	}
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}); err != nil {
+		return err
+	}
+	return encoder.Close()
+}
+
+// oldBooleans are words that YAML 1.1 readers take for true or false.
+var oldBooleans = []string{"y", "n", "yes", "no", "on", "off"}
+
+func yamlNode(tokens *json.Decoder) (*yaml.Node, error) {
+	token, err := tokens.Token()
+	if err != nil {
+		return nil, err
+	}
+	switch value := token.(type) {
+	case json.Delim:
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		if value == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for tokens.More() {
+			child, err := yamlNode(tokens)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = tokens.Token()
+		return node, err
+	case string:
+		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+		if slices.Contains(oldBooleans, strings.ToLower(value)) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+		return node, nil
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)}, nil
+	}
+}
+
+// objectPrinter prints each row as an object with its columns in order.
+type objectPrinter struct {
+	list
+	keys [][]byte
+}
+
+// Columns numbers a repeated name, because a reader would keep only one of them.
+func (p *objectPrinter) Columns(names ...string) error {
+	used := map[string]bool{}
+	for _, name := range names {
+		unique := name
+		for n := 2; used[unique]; n++ {
+			unique = fmt.Sprintf("%s_%d", name, n)
+		}
+		used[unique] = true
+		key, err := marshal(unique)
+		if err != nil {
+			return err
+		}
+		p.keys = append(p.keys, key)
+	}
+	return nil
+}
+
+func (p *objectPrinter) Row(values ...any) error {
+	object := []byte{'{'}
+	for i, value := range values {
+		data, err := marshal(value)
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			object = append(object, ',')
+		}
+		object = append(append(append(object, p.keys[i]...), ':'), data...)
+	}
+	return p.add(json.RawMessage(append(object, '}')))
+}
