@@ -1,0 +1,104 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errname
+    - errorlint
+    - forbidigo
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - noctx
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 25
+    forbidigo:
+      forbid:
+        - pattern: ^time\.Sleep$
+          msg: wait on an event, or on a timer beside the context
+    misspell:
+      ignore-rules: [cancelled]
+    # Imports run one way: cmd > scheduler, worker > store, queue, drivers > the pure packages.
+    depguard:
+      rules:
+        pure:
+          list-mode: lax
+          files:
+            - "**/internal/{spec,names,fleet,plan,version,catalog,drift,calendar}/*.go"
+            - "**/messages/*.go"
+            - "!$test"
+          allow:
+            - github.com/refit-fleet/refit/internal/spec
+            - github.com/refit-fleet/refit/internal/names
+            - github.com/refit-fleet/refit/internal/fleet
+            - github.com/refit-fleet/refit/internal/version
+            - github.com/refit-fleet/refit/internal/catalog
+            - github.com/refit-fleet/refit/internal/calendar
+          deny:
+            - {pkg: github.com/refit-fleet/refit, desc: a pure package imports only pure packages}
+            - {pkg: os, desc: a pure package does no I/O}
+            - {pkg: net, desc: a pure package does no I/O}
+            - {pkg: k8s.io/client-go, desc: a pure package does no I/O}
+            - {pkg: github.com/jackc, desc: a pure package does no I/O}
+            - {pkg: github.com/nats-io, desc: a pure package does no I/O}
+        drivers:
+          list-mode: lax
+          files: ["**/internal/{driver,kube,survey}/**", "!$test"]
+          deny:
+            - {pkg: github.com/refit-fleet/refit/store, desc: a driver knows nothing of the store}
+            - {pkg: github.com/jackc, desc: a driver knows nothing of the store}
+            - {pkg: github.com/refit-fleet/refit/messages, desc: a driver knows nothing of the queue}
+            - {pkg: github.com/nats-io, desc: a driver knows nothing of the queue}
+            - {pkg: github.com/refit-fleet/refit/scheduler, desc: imports run downwards}
+            - {pkg: github.com/refit-fleet/refit/worker, desc: imports run downwards}
+        store:
+          list-mode: lax
+          files: ["**/store/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/refit-fleet/refit/messages/queue, desc: the store knows nothing of the queue}
+            - {pkg: github.com/nats-io, desc: the store knows nothing of the queue}
+        queue:
+          list-mode: lax
+          files: ["**/messages/queue/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/refit-fleet/refit/store, desc: the queue knows nothing of the store}
+            - {pkg: github.com/jackc, desc: the queue knows nothing of the store}
+        no-credentials:
+          list-mode: lax
+          files: ["**/{scheduler,store,messages/queue}/*.go", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: only workers reach a hub}
+            - {pkg: github.com/refit-fleet/refit/internal/kube, desc: only workers reach a hub}
+            - {pkg: github.com/refit-fleet/refit/internal/driver, desc: only workers reach a hub}
+            - {pkg: github.com/refit-fleet/refit/internal/survey, desc: only workers reach a hub}
+            - {pkg: github.com/refit-fleet/refit/worker, desc: only workers reach a hub}
+        services:
+          list-mode: lax
+          files: ["**/{scheduler,worker}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/jackc, desc: all SQL is in the store}
+            - {pkg: github.com/nats-io, desc: all of NATS is in the queue}
+            - {pkg: github.com/refit-fleet/refit/scheduler, desc: the scheduler and the worker meet only in Postgres and NATS}
+        real-parts:
+          list-mode: lax
+          deny:
+            - {pkg: k8s.io/client-go/dynamic/fake, desc: tests use a real API server}
+            - {pkg: k8s.io/client-go/kubernetes/fake, desc: tests use a real API server}
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

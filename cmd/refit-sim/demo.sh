@@ -1,0 +1,28 @@
+#!/bin/sh
+# Runs one rollout against the hub that refit-sim started, and reads its record.
+set -eu
+rollout=$1
+
+REFIT_STATE_DIR=$(mktemp -d /tmp/refit-demo.XXXXXX)
+export REFIT_STATE_DIR
+trap 'rm -rf "$REFIT_STATE_DIR"' EXIT
+trap 'exit 130' INT TERM
+unset REFIT_DATABASE_URL REFIT_NATS_URL
+
+show() {
+	printf '\n$ refit'
+	for word; do
+		case $word in
+		*' '*) printf ' "%s"' "$word" ;;
+		*) printf ' %s' "$word" ;;
+		esac
+	done
+	printf '\n'
+	refit "$@"
+}
+
+show plan -f "$rollout"
+show run -f "$rollout"
+show sql "select stage, batch, state, from_version, to_version, count(*) as clusters
+  from job_history group by 1, 2, 3, 4, 5 order by batch, from_version"
+show sql "select kind, count(*) as created, count(deleted_at) as deleted from copied_resources group by kind"

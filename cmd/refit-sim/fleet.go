@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/sim"
+)
+
+const slowFactor = 5
+
+var regions = []string{"eu", "us", "ap"}
+
+// fleetShape is the flags that describe a fleet.
+type fleetShape struct {
+	clusters, current, slow, stuck, offline int
+	delay                                   time.Duration
+	seed                                    uint64
+	crds                                    string
+}
+
+// member is one cluster, whatever its platform.
+type member struct {
+	name                    string
+	labels                  map[string]string
+	delay                   time.Duration
+	current, stuck, offline bool
+}
+
+// members leaves the first cluster well behaved, so that it can be the canary.
+func (s fleetShape) members() ([]member, error) {
+	if min(s.current, s.slow, s.stuck, s.offline) < 0 || s.current+s.slow+s.stuck+s.offline >= s.clusters {
+		return nil, errors.New("--current, --slow, --stuck and --offline must add up to less than --clusters")
+	}
+	random := rand.New(rand.NewPCG(s.seed, s.seed))
+	members := make([]member, s.clusters)
+	for i := range members {
+		members[i] = member{name: fmt.Sprintf("edge-%0*d", max(2, len(strconv.Itoa(s.clusters))), i+1),
+			labels: map[string]string{"env": "prod", "region": regions[i%len(regions)]},
+			delay:  time.Duration((0.5 + random.Float64()) * float64(s.delay))}
+		if i%5 == 0 {
+			members[i].labels["env"] = "staging"
+		}
+	}
+	for rank, i := range random.Perm(s.clusters - 1) {
+		switch chosen := &members[i+1]; {
+		case rank < s.current:
+			chosen.current = true
+		case rank < s.current+s.slow:
+			chosen.delay *= slowFactor
+		case rank < s.current+s.slow+s.stuck:
+			chosen.stuck = true
+		case rank < s.current+s.slow+s.stuck+s.offline:
+			chosen.offline = true
+		}
+	}
+	return members, nil
+}
+
+func startOCM(ctx context.Context, server *sim.Server, crds string, members []member) (stop func() error, err error) {
+	if err := server.InstallOCM(ctx, crds); err != nil {
+		return nil, err
+	}
+	const from, to = "1.32.9", "1.33.4"
+	var spokes []sim.Spoke
+	for _, m := range members {
+		spoke := sim.Spoke{Name: m.name, Labels: m.labels, Version: from, Delay: m.delay, Stuck: m.stuck, Offline: m.offline}
+		if m.current {
+			spoke.Version, spoke.Compliant = to, map[string]bool{"platform": true, "operators": true}
+		}
+		spokes = append(spokes, spoke)
+	}
+	fleet, err := server.StartOCM(ctx, "policies", []sim.Policy{{Name: "platform", Version: to}, {Name: "operators"}}, spokes)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Stop, nil
+}

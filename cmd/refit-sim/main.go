@@ -1,0 +1,91 @@
+// Command refit-sim runs a simulated fleet on a real kube-apiserver and etcd, for
+// trying Refit and measuring it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-fleet/refit/internal/sim"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := rootCommand().ExecuteContext(ctx)
+	stop()
+	if exit, own := errors.AsType[*exec.ExitError](err); own {
+		os.Exit(exit.ExitCode())
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "refit-sim:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	var shape fleetShape
+	command := &cobra.Command{
+		Use:   "refit-sim [flags] [-- COMMAND...]",
+		Short: "Run a simulated fleet on a real kube-apiserver",
+		Long: `Run a simulated fleet on a real kube-apiserver and etcd, found on PATH or in
+$KUBEBUILDER_ASSETS. Everything listens on loopback, and is deleted at the end.
+
+With a command, run it with KUBECONFIG set and stop when it ends. Without one,
+print the kubeconfig's path and run until interrupted.`,
+		Example:      "  refit-sim --clusters 100 --stuck 1 --offline 2\n  refit-sim -- refit drift",
+		SilenceUsage: true, SilenceErrors: true,
+		RunE: func(command *cobra.Command, args []string) error { return simulate(command.Context(), shape, args) },
+	}
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.IntVar(&shape.clusters, "clusters", 30, "number of clusters")
+	flags.IntVar(&shape.current, "current", 2, "how many are at the target already")
+	flags.IntVar(&shape.slow, "slow", 0, "how many take five times as long")
+	flags.IntVar(&shape.stuck, "stuck", 0, "how many never finish a step")
+	flags.IntVar(&shape.offline, "offline", 0, "how many are unavailable")
+	flags.DurationVar(&shape.delay, "delay", time.Second, "how long a step takes, give or take half")
+	flags.Uint64Var(&shape.seed, "seed", 1, "seed for the delays and for which clusters misbehave")
+	flags.StringVar(&shape.crds, "crds", "", "folder of upstream CRDs to use in place of the minimal ones")
+	return command
+}
+
+func simulate(ctx context.Context, shape fleetShape, args []string) (err error) {
+	members, err := shape.members()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "refit-sim-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	fmt.Fprintf(os.Stderr, "Starting a hub with %d simulated clusters...\n", shape.clusters)
+	server, err := sim.StartServer(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	stop, err := startOCM(ctx, server, shape.crds, members)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stop()) }()
+	if len(args) == 0 {
+		fmt.Println("export KUBECONFIG=" + server.Kubeconfig)
+		<-ctx.Done()
+		return nil
+	}
+	child := exec.CommandContext(ctx, args[0], args[1:]...)
+	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
+	child.WaitDelay = 15 * time.Second
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	child.Env = append(os.Environ(), "KUBECONFIG="+server.Kubeconfig)
+	return child.Run()
+}
