@@ -10,6 +10,10 @@ import (
 	"github.com/refit-fleet/refit/internal/plan"
 )
 
+// analyzeFrom is the size of run that would suffer from plans made for a small
+// table, until autovacuum got round to it.
+const analyzeFrom = 200
+
 // Pass is a scheduler's turn at the installation. Only one is open at a time,
 // so what it counts cannot grow behind its back.
 type Pass struct {
@@ -73,6 +77,9 @@ func (p *Pass) Start(ctx context.Context, run LiveRun, layout plan.Layout) error
 		       state = coalesce(verdict, 'pending'), finished_at = case when verdict is not null then refit.now() end
 		from unnest($2::text[], $3::int[], $4::text[]) with ordinality placed (cluster, stage, name, position)
 		where j.run_id = $1 and j.cluster = placed.cluster`, run.ID, clusters, stages, stageNames)
+	if err == nil && len(clusters) >= analyzeFrom {
+		_, err = p.tx.Exec(ctx, `analyze (skip_locked) refit.jobs (run_id, state, stage, verdict, locked, batch, drifted, deferred, started)`)
+	}
 	return err
 }
 

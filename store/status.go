@@ -78,7 +78,7 @@ func (s *Store) explain(ctx context.Context, status *Status) error {
 	if run.Stage != plan.NoStage && len(run.Stages) > 0 {
 		status.Stage, status.Batch = run.Stages[run.Stage].Name, run.LastBatch
 	}
-	var hindrance plan.Hindrance
+	hindrance := plan.Hindrance{Age: run.Now.Sub(status.StartedAt)}
 	if err := s.pool.QueryRow(ctx, `
 		select coalesce((select min(source) from unnest($2::text[]) source where not exists (
 		           select from refit.workers where expires_at > now() and source = any(sources))), ''),

@@ -53,13 +53,14 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		// pgx's own message quotes the URL, and cannot always hide its password.
 		return nil, errors.New("the database URL is not valid: use postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
 	}
-	// Named prepared statements are session state, which a pooler does not keep.
-	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultConnections
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	if err := suitPooler(ctx, config.ConnConfig); err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
@@ -74,6 +75,22 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	return s, nil
+}
+
+// suitPooler does without prepared statements, Refit's only session state, when
+// the connection goes through a pooler: one makes up the backend id that it
+// announces. Without them Postgres plans every statement anew.
+func suitPooler(ctx context.Context, config *pgx.ConnConfig) error {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	var backend uint32
+	err = conn.QueryRow(ctx, `select pg_backend_pid()`, pgx.QueryExecModeSimpleProtocol).Scan(&backend)
+	if backend != conn.PgConn().PID() || config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	return errors.Join(err, conn.Close(ctx))
 }
 
 // Close closes the connections.

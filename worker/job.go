@@ -10,6 +10,7 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/messages/queue"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -44,6 +45,12 @@ type job struct {
 func (p *post) upgrade(ctx context.Context, claimed store.Job) error {
 	changed, cancel := p.driver.Changes(claimed.Cluster)
 	defer cancel()
+	leave := p.batches.join(claimed)
+	defer func() {
+		if leave() {
+			p.channel.Nudge(queue.Schedulers)
+		}
+	}()
 	j := &job{Job: claimed, post: p, store: p.Store, driver: p.driver, changed: changed, pause: newBackoff(),
 		doubtful: claimed.Started || claimed.Verdict != "", notedAt: time.Now(),
 		log: p.log.With("rollout", claimed.Rollout, "run", claimed.Run, "cluster", claimed.Cluster.ID(), "job", claimed.ID)}

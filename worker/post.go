@@ -27,6 +27,8 @@ type post struct {
 	mu sync.Mutex
 	// hub is the identity that the driver was last seen to lead to, if that was the pinned one.
 	hub string
+
+	batches batchCounter
 }
 
 func (p *post) serve(ctx context.Context) {
@@ -39,7 +41,9 @@ func (p *post) serve(ctx context.Context) {
 				if err := handle(ctx, task.ID, ack); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) {
 					p.log.Error("a task ended in error", "kind", kind, "task", task.ID, "error", err)
 				}
-				p.channel.Nudge(queue.Schedulers)
+				if kind != messages.Upgrade {
+					p.channel.Nudge(queue.Schedulers)
+				}
 			})
 		})
 	}

@@ -14,7 +14,12 @@ type Hindrance struct {
 	UnderWay string
 	// Next is why the first pending job has not been released.
 	Next string
+	// Age is how long ago the run began.
+	Age time.Duration
 }
+
+// workerGrace is the time that workers have to notice a new source.
+const workerGrace = 3 * time.Second
 
 // Explain says what a live run is waiting for, after the reason why it is ending if it is.
 func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string {
@@ -24,7 +29,7 @@ func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string 
 		parts = append(parts, decision.Reason)
 	}
 	switch busy := run.Slots+run.Confirming+run.OpenTasks > 0; {
-	case hindrance.Unserved != "" && (busy || decision.Turn != Hold):
+	case hindrance.Unserved != "" && hindrance.Age > workerGrace && (busy || decision.Turn != Hold):
 		parts = append(parts, "no worker serves source "+hindrance.Unserved)
 	case busy:
 		parts = append(parts, hindrance.UnderWay)
