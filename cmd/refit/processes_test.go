@@ -1,0 +1,103 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/refit-fleet/refit/internal/sim"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+func expectEachUpgradedOnce(t *testing.T, fleet *testenv.Fleet, spokes []sim.Spoke, limit int) testenv.Witnessed {
+	t.Helper()
+	seen := fleet.Witness("c01")
+	equal(t, len(seen.Started), len(spokes))
+	equal(t, seen.MostInFlight, limit)
+	for _, spoke := range spokes {
+		equal(t, fleet.Enforced(fleet.Full(spoke.Name)), []string{"platform", "operators"})
+		equal(t, []int{seen.Sets[spoke.Name+" upgrading"], seen.Sets[spoke.Name+" done"]}, []int{1, 1})
+		equal(t, fleet.Labels(spoke.Name), "done=true")
+	}
+	equal(t, fleet.Leftovers(), nil)
+	return seen
+}
+
+func TestTwoSchedulersAndThreeWorkersOutliveASIGKILL(t *testing.T) {
+	spokes := testenv.Spokes(19, old)
+	firstBatch := []string{"c01", "c02", "c03", "c04", "c05", "c06"}
+	for i := range firstBatch {
+		spokes[i].Stuck = true
+	}
+	s, fleet, file := fleetShell(t, "canaries: [$F-c19], maxConcurrency: 6", spokes...)
+	db := testenv.NewDatabase(t)
+	s.env = append(s.env, "REFIT_DATABASE_URL="+db.URL, "REFIT_NATS_URL="+testenv.NATS(t).ClientURL())
+	var workers []*sim.Process
+	for range 3 {
+		workers = append(workers, s.start("worker", "--capacity", "3"))
+	}
+	for range 2 {
+		s.start("scheduler", "--kubeconfig", os.DevNull)
+	}
+	s.expect(0, "apply", "-f", file)
+	fleet.AwaitEnforcing(firstBatch...)
+	var victim int
+	testenv.Await(t, "a worker in mid-step", func() bool {
+		victim = slices.IndexFunc(workers, func(worker *sim.Process) bool { return strings.Contains(worker.Output(), fleet.Full("c01")) })
+		return victim >= 0
+	})
+	workers[victim].Kill()
+	fleet.Unstick(firstBatch...)
+
+	equal(t, s.rows(0, "state upgraded", "status", "r", "--watch"), []string{"succeeded 19"})
+	seen := expectEachUpgradedOnce(t, fleet, spokes, 6)
+	equal(t, seen.Started[0], "c19")
+	equal(t, slices.Sorted(slices.Values(seen.Started[1:7])), firstBatch)
+	db.Expect("2", `select attempts from job_history where cluster_name = $1`, fleet.Full("c01"))
+	db.Expect("done 38", `select outcome, count(*) from step_history group by 1`)
+	db.Expect("0", `select count(*) from job_history a, job_history b where a.batch < b.batch and a.finished_at > b.started_at`)
+	db.Expect("6 6", `select count(*), count(deleted_at) from copied_resources`)
+}
+
+func TestRunCarriesOnAfterItIsKilled(t *testing.T) {
+	spokes := testenv.Spokes(6, old)
+	spokes[2].Stuck, spokes[3].Stuck = true, true
+	s, fleet, file := fleetShell(t, "maxConcurrency: 2", spokes...)
+	first := s.start("run", "-f", file)
+	fleet.AwaitEnforcing("c03", "c04")
+	first.Kill()
+	testenv.Await(t, "the database to stop with its last user", func() bool { return !s.databaseRuns() })
+	fleet.Unstick("c03", "c04")
+
+	s.says(0, "Attached to run 1 of rollout r", "run", "-f", file)
+	equal(t, s.databaseRuns(), false)
+	expectEachUpgradedOnce(t, fleet, spokes, 2)
+	equal(t, s.rows(0, "run state upgraded", "get", "runs"), []string{"1 succeeded 6"})
+}
+
+func TestCtrlCLeavesTheRunAndAbortThenWithdrawsIt(t *testing.T) {
+	s, fleet, file := fleetShell(t, "", testenv.Spokes(2, stuck)...)
+	run := s.start("run", "-f", file)
+	fleet.AwaitEnforcing("c01")
+	testenv.Must(t, run.Signal(os.Interrupt))
+	equal(t, run.Wait(), exitInterrupted)
+	equal(t, strings.Contains(run.Output(), "refit abort r"), true)
+	s.says(exitStillLive, "still live", "run", "-f", file, "--timeout", "1s")
+	equal(t, fleet.Enforcing(fleet.Full("c01")), true)
+	equal(t, s.rows(0, "state cancelled", "abort", "r"), []string{"aborted 2"})
+	equal(t, fleet.Leftovers(), nil)
+	s.expect(exitFailure, "status", "r", "--watch")
+}
+
+func TestProcessesThatShareAStateFolderDoNotHurtEachOther(t *testing.T) {
+	s, fleet, file := fleetShell(t, "", testenv.Spokes(2, stuck)...)
+	first := s.start("up")
+	testenv.Await(t, "the first to start the servers", func() bool { return strings.Contains(first.Output(), "started") })
+	second := s.start("run", "-f", file)
+	fleet.AwaitEnforcing("c01")
+	first.Kill()
+	fleet.Unstick("c01", "c02")
+	equal(t, second.Wait(), 0)
+	equal(t, s.databaseRuns(), false)
+}

@@ -1,0 +1,28 @@
+# All that the ocm driver needs on a hub. Its tests run under this role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: refit-ocm
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system] # its UID is the hub's identity
+    verbs: [get]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclustersetbindings, placementdecisions]
+    verbs: [list]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclustersets] # optional: names the clusters that no binding covers
+    verbs: [get]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements]
+    verbs: [get, list, create, delete]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [placementbindings]
+    verbs: [get, list, create, delete]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [policies] # create and delete are for enforce: Copy only
+    verbs: [get, list, watch, create, delete]

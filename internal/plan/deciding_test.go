@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+var noon = time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
+
+func entries(ids ...string) []Entry {
+	var all []Entry
+	for _, id := range ids {
+		source, name, _ := strings.Cut(id, "/")
+		all = append(all, Entry{Ref: fleet.Ref{Source: source, Name: name}, State: Pending, Drifted: true})
+	}
+	return all
+}
+
+func TestCanariesThenListedClustersThenSourcesInTurn(t *testing.T) {
+	rollout := spec.Rollout{Sources: []string{"us", "eu"}, Clusters: []string{"z", "eu/a"}, Strategy: spec.Strategy{Canaries: []string{"c"}}}
+	layout, err := Arrange(rollout, entries("eu/c", "eu/b", "eu/a", "eu/z", "us/e", "us/a"), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, entry := range layout.Entries {
+		got = append(got, layout.Stages[entry.Stage].Name+" "+entry.ID())
+	}
+	if difference := cmp.Diff([]string{"canaries eu/c", "rest eu/z", "rest eu/a", "rest us/a", "rest us/e", "rest eu/b"}, got); difference != "" {
+		t.Fatal(difference)
+	}
+}
+
+func TestAnAmbiguousNameIsRefused(t *testing.T) {
+	_, err := Arrange(spec.Rollout{Clusters: []string{"a"}}, entries("eu/a", "us/a"), false)
+	if err == nil || !strings.Contains(err.Error(), "eu/a or us/a") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestNothingIsSelectedByOmission(t *testing.T) {
+	if Selects(spec.Rollout{Selectors: []spec.Selector{{}}})(fleet.Cluster{Ref: fleet.Ref{Name: "a"}}) {
+		t.Fatal("an empty rollout took a cluster")
+	}
+}
+
+func TestAdmissionNeverExceedsItsLimitsOrLocksAClusterTwice(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	for range 2000 {
+		limit := spec.Amount{Value: 1 + random.IntN(30), Percent: random.IntN(2) == 0}
+		run := Run{Stages: []Stage{{Name: CanaryStage, Clusters: 2}, {Name: RestStage, Clusters: 48}}, Stage: random.IntN(2), Slots: random.IntN(4)}
+		run.Spec.Strategy = spec.Strategy{MaxConcurrency: &limit, Mode: []string{spec.ModeBatch, spec.ModeRolling}[random.IntN(2)]}
+		candidates, distinct := make([]Candidate, 40), map[string]bool{}
+		for i := range candidates {
+			candidates[i] = Candidate{Job: int64(i), Lock: fmt.Sprint(random.IntN(40))}
+			distinct[candidates[i].Lock] = true
+		}
+		want := limit.Value
+		if limit.Percent {
+			want = max(1, limit.Value/2)
+		}
+		if run.Stage == 0 {
+			want = 1
+		}
+		if want = min(max(0, want-run.Slots), len(distinct)); run.Slots > 0 && run.Spec.Strategy.Mode == spec.ModeBatch {
+			want = 0
+		}
+		locks := map[string]bool{}
+		batch := Admit(run, candidates, nil, noon)
+		for _, job := range batch.Jobs {
+			locks[candidates[job].Lock] = true
+		}
+		if len(batch.Jobs) != want || len(locks) != want {
+			t.Fatalf("%+v with limit %v released %d jobs on %d clusters, want %d", run, limit, len(batch.Jobs), len(locks), want)
+		}
+	}
+}
+
+func TestEveryStateHasAnExit(t *testing.T) {
+	for _, state := range JobStates {
+		if !state.Final() && !state.CanBecome(Cancelled) {
+			t.Errorf("a %s job cannot be cancelled", state)
+		}
+	}
+	for state := RunPlanning; !state.Final(); {
+		next := runTransitions[state][0]
+		if next.CanBecome(state) {
+			t.Fatalf("a run can go round %s and %s", state, next)
+		}
+		state = next
+	}
+}
+
+func TestAJobsNextMove(t *testing.T) {
+	inStep := Job{HasSlot: true, Started: true, Step: "a", Written: true, Deadline: noon.Add(time.Second)}
+	late, aborted, unwritten := inStep, inStep, inStep
+	late.Deadline, aborted.Withdraw, aborted.Stopping, unwritten.Written = noon, true, true, false
+	drifted := fleet.Observation{Steps: []string{"a"}}
+	moving := fleet.Observation{Steps: []string{"a"}, Progress: fleet.UnderWay, Standing: true}
+	rebooting := moving
+	rebooting.NotReady = "down"
+	for name, c := range map[string]struct {
+		job     Job
+		seen    fleet.Observation
+		act     Act
+		verdict JobState
+	}{
+		"drift takes a step":                 {Job{HasSlot: true}, drifted, TakeStep, ""},
+		"drift needs a slot":                 {Job{}, drifted, AwaitSlot, ""},
+		"unknown is not current":             {Job{}, fleet.Observation{Unknown: "no status"}, Defer, ""},
+		"a job that stepped is not current":  {Job{Started: true}, fleet.Observation{}, Conclude, Upgraded},
+		"a stopping run labels nothing new":  {Job{Stopping: true}, fleet.Observation{}, Conclude, Cancelled},
+		"readiness is not judged in a step":  {inStep, rebooting, Wait, ""},
+		"observed before timing out":         {late, fleet.Observation{Progress: fleet.Reached}, Conclude, Upgraded},
+		"timed out":                          {late, moving, Conclude, TimedOut},
+		"aborted":                            {aborted, moving, Conclude, Cancelled},
+		"a write that landed is noted":       {unwritten, moving, NoteWritten, ""},
+		"a write that did not is made again": {unwritten, drifted, TakeStep, ""},
+		"a revert is not fought":             {inStep, drifted, Reverted, ""},
+		"a relapse is taken again once":      {Job{HasSlot: true, Done: []string{"a"}}, drifted, TakeStep, ""},
+		"but not twice":                      {Job{HasSlot: true, Done: []string{"a", "b", "a"}}, drifted, Conclude, Failed},
+	} {
+		if got := Next(c.job, c.seen, noon); got.Act != c.act || got.Verdict != c.verdict {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}

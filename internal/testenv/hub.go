@@ -1,0 +1,83 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/sim"
+)
+
+const rbacGroup = "rbac.authorization.k8s.io"
+
+var (
+	clusterRoles        = kube.NewResource(rbacGroup, "v1", "clusterroles", "ClusterRole")
+	clusterRoleBindings = kube.NewResource(rbacGroup, "v1", "clusterrolebindings", "ClusterRoleBinding")
+)
+
+// CRDs is the folder of upstream definitions to test on; empty for the project's own.
+func CRDs() string { return os.Getenv("REFIT_TEST_CRDS") }
+
+// StartHub starts an API server that lasts until the package's tests are over.
+func StartHub(install func(context.Context, *sim.Server) error) (*sim.Server, error) {
+	dir, err := SharedDir()
+	if err != nil {
+		return nil, err
+	}
+	server, err := sim.StartServer(context.Background(), dir)
+	if err != nil {
+		return nil, err
+	}
+	AtExit(server.Stop)
+	return server, install(context.Background(), server)
+}
+
+var sharedHub = sync.OnceValues(func() (*sim.Server, error) {
+	return StartHub(func(ctx context.Context, server *sim.Server) error { return server.InstallOCM(ctx, CRDs()) })
+})
+
+// Hub is the API server that the package's tests share.
+func Hub(t testing.TB) *sim.Server {
+	t.Helper()
+	server, err := sharedHub()
+	Must(t, err)
+	return server
+}
+
+// Kubeconfig writes a kubeconfig whose user has only the role in deploy/rbac for
+// a driver, after change has had its way with each rule.
+func Kubeconfig(t testing.TB, server *sim.Server, driver string, change ...func(rule map[string]any)) string {
+	t.Helper()
+	text, err := os.ReadFile(Path("deploy/rbac/" + driver + ".yaml"))
+	Must(t, err)
+	role, user := &kube.Object{}, Unique("refit-")
+	Must(t, yaml.Unmarshal(text, &role.Object))
+	role.SetName(user)
+	for _, rule := range kube.Items(role.Object, "rules") {
+		for _, alter := range change {
+			alter(rule)
+		}
+	}
+	_, roleErr := server.Client.Create(t.Context(), clusterRoles, role)
+	_, bindingErr := server.Client.Create(t.Context(), clusterRoleBindings, clusterRoleBindings.New("", user, map[string]any{
+		"roleRef":  map[string]any{"apiGroup": rbacGroup, "kind": clusterRoles.Kind, "name": user},
+		"subjects": []any{map[string]any{"apiGroup": rbacGroup, "kind": "User", "name": user}},
+	}))
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	Must(t, errors.Join(roleErr, bindingErr, server.WriteKubeconfig(path, user, "")))
+	config, err := kube.Kubeconfig{Path: path}.Config(sim.Context)
+	Must(t, err)
+	client, err := kube.Connect(config)
+	Must(t, err)
+	Await(t, "the role to take effect", func() bool {
+		_, err := client.Identity(t.Context())
+		return err == nil
+	})
+	return path
+}
