@@ -6,7 +6,6 @@ linters:
     - bodyclose
     - copyloopvar
     - depguard
-    - errname
     - errorlint
     - forbidigo
     - gocognit
@@ -20,6 +19,10 @@ linters:
     - unparam
     - usestdlibvars
     - wastedassign
+  exclusions:
+    rules:
+      # A test helper reads better with the values that its callers mean.
+      - {path: _test\.go, linters: [unparam]}
   settings:
     gocognit:
       min-complexity: 25

@@ -1,7 +1,7 @@
 WITH_SERVERS := .ci/with-tools servers
 DEMO := PATH="$(CURDIR)/bin:$$PATH" $(WITH_SERVERS) refit-sim
 
-.PHONY: build install demo test lint
+.PHONY: build install demo sim test lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -11,6 +11,9 @@ install:
 
 demo: build
 	@$(DEMO) --clusters 30 --slow 1 --delay 700ms -- sh cmd/refit-sim/demo.sh docs/examples/ocm-rollout.yaml
+
+sim: build
+	@$(DEMO) $(SIM)
 
 test:
 	$(WITH_SERVERS) go test -race -timeout 15m ./...

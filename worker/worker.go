@@ -59,16 +59,14 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	for pause := newBackoff(); ; {
+	for pause := newBackoff(); ctx.Err() == nil; pause.wait(ctx) {
 		began := time.Now()
-		cause := work(ctx, config, channel, nudges)
-		if ctx.Err() != nil {
-			return nil
+		if cause := work(ctx, config, channel, nudges); ctx.Err() == nil {
+			config.Log.Warn("the worker gave up what it held, and will start again", "cause", cause)
 		}
-		config.Log.Warn("the worker gave up what it held, and will start again", "cause", cause)
 		if time.Since(began) > config.Lease {
 			pause = newBackoff()
 		}
-		pause.wait(ctx)
 	}
+	return nil
 }

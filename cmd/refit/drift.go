@@ -33,7 +33,7 @@ What cannot be read is not drift: it is the row's error, and the exit status is 
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.drift(command.Context(), flags) },
 	}
-	flags.hubFlags.register(command)
+	flags.register(command)
 	flags.target.register(command)
 	command.Flags().StringVarP(&flags.selector, "selector", "l", "", "only the clusters that match this label selector")
 	return a.printsRows(command)

@@ -51,8 +51,8 @@ func (m meddler) Remove(ctx context.Context, owner fleet.Owner, object fleet.Obj
 }
 
 func (e *engine) meddle(m meddler) {
-	e.wrap = func(real driver.Driver) driver.Driver {
-		m.Driver = real
+	e.wrap = func(opened driver.Driver) driver.Driver {
+		m.Driver = opened
 		return m
 	}
 }

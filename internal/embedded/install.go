@@ -46,9 +46,9 @@ func findPostgres(folder Folder) (install, error) {
 	}
 	for _, server := range servers {
 		major := majorOf(server)
-		if real, err := filepath.EvalSymlinks(server); err == nil && major >= oldestPostgres && (needed == "" || needed == strconv.Itoa(major)) {
+		if target, err := filepath.EvalSymlinks(server); err == nil && major >= oldestPostgres && (needed == "" || needed == strconv.Itoa(major)) {
 			account, err := unprivileged(folder)
-			return install{filepath.Dir(real), account}, err
+			return install{filepath.Dir(target), account}, err
 		}
 	}
 	if needed != "" {

@@ -179,7 +179,7 @@ func (f *Fleet) Leftovers() []string {
 	f.t.Helper()
 	var found []string
 	add := func(resource kube.Resource, query kube.Query) {
-		_, err := f.Hub.Client.Each(f.t.Context(), resource, query, func(object *kube.Object) { found = append(found, resource.Kind) })
+		_, err := f.Hub.Client.Each(f.t.Context(), resource, query, func(*kube.Object) { found = append(found, resource.Kind) })
 		Must(f.t, err)
 	}
 	for _, resource := range []kube.Resource{sim.Policies, sim.Placements, sim.PlacementBindings} {
