@@ -24,6 +24,14 @@ create table refit.rollouts (
     paused boolean not null default false -- the command's switch; the document's is in spec
 );
 
+-- The kinds of document that have no state of their own.
+create table refit.documents (
+    kind text not null,
+    name text not null,
+    spec jsonb not null,
+    primary key (kind, name)
+);
+
 create table refit.workers (
     id         text primary key,
     sources    text[] not null default '{}',
@@ -38,6 +46,7 @@ create table refit.runs (
     -- Names the run on hubs. Unlike id, it is not reused after a restore.
     key           text not null unique default left(md5(gen_random_uuid()::text), 12),
     spec          jsonb not null,
+    catalog       jsonb,
     ready_timeout interval not null,
     retry_of      bigint references refit.runs,
     requested_by  text not null,

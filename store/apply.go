@@ -65,6 +65,11 @@ func apply(ctx context.Context, tx pgx.Tx, submission Submission) ([]Applied, er
 			return nil, err
 		}
 	}
+	catalogs, err := putDocuments(ctx, tx, submission.Catalogs)
+	if err != nil {
+		return nil, err
+	}
+	results = append(results, catalogs...)
 	scope, err := loadScope(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -123,7 +128,7 @@ func putRollout(ctx context.Context, tx pgx.Tx, rollout spec.Document[spec.Rollo
 	}
 	if err == nil && applied.Run == 0 && (rerun || stored == nil || !stored.SameWork(rollout.Spec)) {
 		applied.Started = true
-		applied.Run, err = startRun(ctx, tx, rollout.Name(), rollout.Spec, nil)
+		applied.Run, err = startRun(ctx, tx, rollout, nil)
 	}
 	return applied, err
 }
@@ -155,12 +160,25 @@ func retune(ctx context.Context, tx pgx.Tx, next spec.Document[spec.Rollout], st
 	return err
 }
 
-func startRun(ctx context.Context, tx pgx.Tx, name string, rollout spec.Rollout, retryOf *int64) (number int, err error) {
+// startRun fixes the spec and the catalog that the run will use.
+func startRun(ctx context.Context, tx pgx.Tx, rollout spec.Document[spec.Rollout], retryOf *int64) (number int, err error) {
+	catalog, err := bindCatalog(ctx, tx, rollout)
+	if err != nil {
+		return 0, err
+	}
 	err = tx.QueryRow(ctx, `
-		insert into refit.runs (rollout, number, spec, ready_timeout, retry_of, requested_by)
-		select $1, coalesce(max(number), 0) + 1, $2, $3, $4, current_setting('refit.actor') from refit.runs where rollout = $1
-		returning number`, name, rollout, rollout.Strategy.ReadyTimeout.Std(), retryOf).Scan(&number)
+		insert into refit.runs (rollout, number, spec, catalog, ready_timeout, retry_of, requested_by)
+		select $1, coalesce(max(number), 0) + 1, $2, $3, $4, $5, current_setting('refit.actor') from refit.runs where rollout = $1
+		returning number`, rollout.Name(), rollout.Spec, catalog, rollout.Spec.Strategy.ReadyTimeout.Std(), retryOf).Scan(&number)
 	return number, err
+}
+
+func bindCatalog(ctx context.Context, db querier, rollout spec.Document[spec.Rollout]) (*spec.Document[spec.Catalog], error) {
+	catalogs, err := listDocuments[spec.Catalog](ctx, db, spec.KindCatalog)
+	if err != nil {
+		return nil, err
+	}
+	return spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs)
 }
 
 func scanRollout(row pgx.CollectableRow) (spec.Document[spec.Rollout], error) {
@@ -174,8 +192,7 @@ func (s *Store) Rollouts(ctx context.Context) ([]spec.Document[spec.Rollout], er
 	return collect(ctx, s.pool, scanRollout, `select name, spec from refit.rollouts order by name`)
 }
 
-// DeleteRollout forgets a rollout that has no live run. Its history stays.
-func (s *Store) DeleteRollout(ctx context.Context, user, name string) error {
+func (s *Store) deleteRollout(ctx context.Context, user, name string) error {
 	return s.onBehalf(ctx, user, func(tx pgx.Tx) error {
 		var live bool
 		if err := tx.QueryRow(ctx, `delete from refit.rollouts where name = $1

@@ -105,7 +105,7 @@ func (s *Store) Retry(ctx context.Context, user, rollout string) (number int, er
 		}
 		// The work is the last run's; how carefully to go is as last applied.
 		stored.Sources, stored.Target = last.spec.Sources, last.spec.Target
-		number, err = startRun(ctx, tx, rollout, stored, retryOf)
+		number, err = startRun(ctx, tx, spec.NewDocument(spec.KindRollout, rollout, stored), retryOf)
 		return err
 	})
 	return number, err

@@ -85,8 +85,7 @@ func putSource(ctx context.Context, tx pgx.Tx, source spec.Document[spec.Source]
 	return applied, logEvent(ctx, tx, "source.applied", "", map[string]any{"name": source.Name(), "spec": source.Spec})
 }
 
-// DeleteSource forgets a source that no live run uses. Its history stays.
-func (s *Store) DeleteSource(ctx context.Context, user, name string) error {
+func (s *Store) deleteSource(ctx context.Context, user, name string) error {
 	return s.onBehalf(ctx, user, func(tx pgx.Tx) error {
 		live, err := collect(ctx, tx, pgx.RowTo[string],
 			`select rollout from refit.runs where finished_at is null and spec -> 'sources' ? $1 order by rollout`, name)

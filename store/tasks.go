@@ -19,6 +19,8 @@ type Task struct {
 	Run     int
 	Owner   fleet.Owner
 	Spec    spec.Rollout
+	// Catalog is the run's own copy; nil if it has none.
+	Catalog *spec.Document[spec.Catalog]
 	// RetryOf is the run whose leftover clusters this one takes up; zero for none.
 	RetryOf int64
 }
@@ -29,9 +31,9 @@ func (s *Store) ClaimTask(ctx context.Context, id int64, worker, token string) (
 	err := s.pool.QueryRow(ctx, `
 		with taken as (update refit.tasks t set `+claimed+` where `+claimable+` returning *)
 		select t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
-		       coalesce(r.spec, '{}'), coalesce(r.retry_of, 0)
+		       coalesce(r.spec, '{}'), r.catalog, coalesce(r.retry_of, 0)
 		from taken t left join refit.runs r on r.id = t.run_id`, id, worker, token).Scan(
-		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.RetryOf)
+		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.Catalog, &task.RetryOf)
 	return task, orElse(err, ErrLost)
 }
 

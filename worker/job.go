@@ -90,7 +90,9 @@ func (j *job) turn(ctx context.Context) error {
 	case plan.AwaitSlot:
 		return j.yield(ctx, store.Yielding{Drifted: true})
 	case plan.Reverted:
-		return j.conclude(ctx, seen, plan.Failed, j.Step+": "+j.driver.Blame(ctx, j.forDriver()))
+		undone := j.forDriver()
+		undone.Step = move.Step
+		return j.conclude(ctx, seen, plan.Failed, move.Step+": "+j.driver.Blame(ctx, undone))
 	case plan.Conclude:
 		return j.conclude(ctx, seen, move.Verdict, move.Reason)
 	default:

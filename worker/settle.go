@@ -46,8 +46,10 @@ func (j *job) finish(ctx context.Context) error {
 		if err := j.settle(ctx, j.Spec.Actions.OnFailure); err != nil && !j.Spec.Actions.OnFailure.IsZero() {
 			reasons = append(reasons, "the onFailure actions failed: "+err.Error())
 		}
-		if err := j.withdraw(ctx); err != nil {
+		if seen, err := j.withdraw(ctx); err != nil {
 			reasons = append(reasons, stillStanding(err))
+		} else if seen.Irrevocable != "" {
+			reasons = append(reasons, seen.Irrevocable)
 		}
 	}
 	if ctx.Err() != nil {
@@ -72,7 +74,7 @@ func stillStanding(err error) string {
 // yield sends the job back to pending, with nothing of it left standing on the hub.
 func (j *job) yield(ctx context.Context, how store.Yielding) error {
 	if j.Started {
-		if err := j.withdraw(ctx); ctx.Err() != nil {
+		if _, err := j.withdraw(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			return j.end(ctx, plan.Failed, how.Reason+"; "+stillStanding(err))
@@ -101,21 +103,21 @@ func (j *job) settle(ctx context.Context, edits spec.Edits) error {
 var errStillStanding = errors.New("the hub has not been seen to act on the withdrawal")
 
 // withdraw settles the job, and waits to see that nothing of it can take effect.
-func (j *job) withdraw(ctx context.Context) error {
+func (j *job) withdraw(ctx context.Context) (fleet.Observation, error) {
 	if err := j.settle(ctx, spec.Edits{}); err != nil {
-		return err
+		return fleet.Observation{}, err
 	}
 	giveUp := time.After(j.Spec.Strategy.ReadyTimeout.Std())
 	for {
 		seen, err := j.observe(ctx)
 		if err == nil && !seen.Standing {
-			return nil
+			return seen, nil
 		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return seen, ctx.Err()
 		case <-giveUp:
-			return fmt.Errorf("after %s: %w", j.Spec.Strategy.ReadyTimeout, errors.Join(errStillStanding, err))
+			return seen, fmt.Errorf("after %s: %w", j.Spec.Strategy.ReadyTimeout, errors.Join(errStillStanding, err))
 		case <-j.changed:
 		case <-time.After(longestPause):
 		}

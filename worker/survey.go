@@ -15,7 +15,7 @@ func (p *post) survey(ctx context.Context, task store.Task) error {
 		if err != nil {
 			return err
 		}
-		order := survey.Order{Rollout: task.Spec}
+		order := survey.Order{Rollout: task.Spec, Catalog: task.Catalog}
 		if task.RetryOf != 0 {
 			if order.Earlier, err = p.Store.LeftBehind(ctx, task.RetryOf, task.Source); err != nil {
 				return err

@@ -65,7 +65,7 @@ func TestWrongUsageAndBadDocumentsExitTwoAndStoreNothing(t *testing.T) {
 		"is not a kind":     {"get", "pods"},
 		"and a target":      {"run", "edge-7"},
 		"or --all":          {"pause"},
-		"cannot be used":    {"run", "-f", bad, "--all"},
+		"cannot be used":    {"run", "-f", testenv.Path("docs/examples/ocm-rollout.yaml"), "--all"},
 		"use a duration":    {"history", "--since", "yesterday"},
 		"holds no document": {"validate", "-f", "-"},
 	} {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -168,8 +170,8 @@ func (a *app) cleanUp(ctx context.Context, db *store.Store, name string, wait *w
 		a.sayf("Nothing of rollout %s is left on its hubs.", name)
 	case wait == nil:
 		a.sayf("The workers will delete these:")
-	default:
-		err = fmt.Errorf("%d objects of rollout %s are still there", len(left), name)
+	case slices.ContainsFunc(left, func(entry store.Entry) bool { return entry.Fault != driver.ErrInUse.Error() }):
+		err = fmt.Errorf("some objects of rollout %s could not be deleted", name)
 	}
 	return errors.Join(err, printAll(a, []string{"kind", "namespace", "name", "reason"}, nil, left, func(entry store.Entry) []any {
 		return []any{entry.Kind, entry.Namespace, entry.Name, entry.Fault}

@@ -108,7 +108,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			kind, err := kindOf(args[0], spec.KindSource, spec.KindRollout)
+			kind, err := kindOf(args[0], spec.Kinds...)
 			if err != nil {
 				return err
 			}
@@ -116,12 +116,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if kind == spec.KindSource {
-				err = db.DeleteSource(ctx, osUser(), args[1])
-			} else {
-				err = db.DeleteRollout(ctx, osUser(), args[1])
-			}
-			if err == nil {
+			if err = db.Delete(ctx, osUser(), kind, args[1]); err == nil {
 				a.sayf("Deleted %s %s.", strings.ToLower(kind), args[1])
 			}
 			return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,14 +9,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
 type driftFlags struct {
 	hubFlags
-	target   targetFlags
-	selector string
+	target         targetFlags
+	selector       string
+	nodeSelector   string
+	files, objects []string
 }
 
 func (a *app) driftCommand() *cobra.Command {
@@ -29,36 +31,82 @@ func (a *app) driftCommand() *cobra.Command {
 platform wants. It writes nothing, and needs no database.
 
 What cannot be read is not drift: it is the row's error, and the exit status is 1.`,
-		Example: "  refit drift\n  refit drift --policy policies/platform -l env=prod -o json",
+		Example: "  refit drift\n  refit drift --to 1.33.4\n  refit drift --objects saved.yaml --to 1.33 -f catalog.yaml\n  refit drift --policy policies/platform -l env=prod -o json",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.drift(command.Context(), flags) },
 	}
 	flags.register(command)
 	flags.target.register(command)
 	command.Flags().StringVarP(&flags.selector, "selector", "l", "", "only the clusters that match this label selector")
+	command.Flags().StringArrayVar(&flags.objects, "objects", nil, "read saved output of kubectl get -o yaml, not a hub (repeatable)")
+	command.Flags().StringVar(&flags.nodeSelector, "node-selector", "", "among saved Nodes, only those that match this label selector")
+	fileFlag(command, &flags.files)
 	return a.printsRows(command)
 }
 
-func (a *app) drift(ctx context.Context, flags driftFlags) error {
-	request := driver.Request{Target: flags.target.Target}
-	var err error
-	if request.Selects, err = clusterFilter("", flags.selector); err != nil {
-		return err
-	}
-	if !request.Target.IsZero() {
-		if request.Target, err = spec.NewTarget(request.Target); err != nil {
+func (a *app) drift(ctx context.Context, flags driftFlags) (err error) {
+	var given spec.Set
+	if len(flags.files) > 0 {
+		if given, err = a.readDocuments(flags.files); err != nil {
 			return err
 		}
 	}
-	findings, err := a.surveyHubs(ctx, flags.hubFlags, request)
+	request, err := a.driftRequest(ctx, flags, given)
+	if err != nil {
+		return err
+	}
+	var findings []fleet.Finding
+	if len(flags.objects) > 0 {
+		findings, err = a.surveySaved(flags, request)
+	} else if flags.nodeSelector != "" {
+		err = usagef("--node-selector picks among saved Nodes, and needs --objects")
+	} else {
+		findings, err = a.surveyHubs(ctx, flags.hubFlags, given, request)
+	}
 	if err != nil {
 		return err
 	}
 	return a.printDrift(findings)
 }
 
-func (a *app) surveyHubs(ctx context.Context, flags hubFlags, request driver.Request) (findings []fleet.Finding, err error) {
-	book, err := a.openSources(ctx, flags, nil)
+func (a *app) driftRequest(ctx context.Context, flags driftFlags, given spec.Set) (request driver.Request, err error) {
+	request = driver.Request{Parts: true}
+	if len(given.Rollouts) > 0 {
+		return request, usagef("drift takes its target from flags; for a Rollout, use `refit plan`")
+	}
+	if request.Selects, err = clusterFilter("", flags.selector); err != nil || flags.target.IsZero() {
+		return request, err
+	}
+	if request.Target, err = spec.NewTarget(flags.target.Target); err != nil {
+		return request, asFlags(err)
+	}
+	// An exact version is compared as it is, so no catalog need be chosen for it.
+	if _, exact := request.Target.Exact(); exact || !request.Target.IsVersion() {
+		return request, nil
+	}
+	catalogs, err := a.catalogs(ctx, given.Catalogs)
+	if err == nil {
+		request.Catalog, err = chooseCatalog(request.Target, catalogs)
+	}
+	return request, err
+}
+
+func (a *app) surveySaved(flags driftFlags, request driver.Request) (findings []fleet.Finding, err error) {
+	var nodes spec.Selector
+	if flags.nodeSelector != "" {
+		if nodes, err = spec.ParseSelector(flags.nodeSelector); err != nil {
+			return nil, usagef("--node-selector: %w", err)
+		}
+	}
+	files, err := a.readFiles(flags.objects)
+	if err != nil {
+		return nil, err
+	}
+	return drivers.SurveySaved(files, request, nodes)
+}
+
+func (a *app) surveyHubs(ctx context.Context, flags hubFlags, given spec.Set, request driver.Request) (findings []fleet.Finding, err error) {
+	book, err := a.openSources(ctx, flags, given.Sources)
 	if err != nil {
 		return nil, err
 	}
@@ -88,15 +136,14 @@ func (a *app) surveyHubs(ctx context.Context, flags hubFlags, request driver.Req
 }
 
 func (a *app) printDrift(findings []fleet.Finding) error {
-	fault := func(found fleet.Finding) string { return cmp.Or(found.Unknown, found.Blocked) }
 	err := printAll(a, []string{"cluster", "version", "drifted", "error", "parts"}, nil, findings, func(found fleet.Finding) []any {
 		var parts any = append([]fleet.Part{}, found.Parts...)
 		if !a.format.Structured() {
 			parts = summarise(found.Parts)
 		}
-		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), found.Drifted(), orNil(fault(found)), parts}
+		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), found.Drifted(), orNil(found.Unknown), parts}
 	})
-	if err == nil && slices.ContainsFunc(findings, func(found fleet.Finding) bool { return fault(found) != "" }) {
+	if err == nil && slices.ContainsFunc(findings, func(found fleet.Finding) bool { return found.Unknown != "" }) {
 		return exitError{status: exitFailure}
 	}
 	return err

@@ -27,15 +27,15 @@ func (a *app) getCommand() *cobra.Command {
 	var selector string
 	command := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "List sources, rollouts, runs or clusters",
-		Long: `List sources, rollouts, runs or clusters.
+		Short: "List clusters, runs or documents",
+		Long: `List clusters, runs or documents.
 
 Clusters are read from their hubs, and need no database. For a source that this
 kubeconfig does not reach, they come from the workers' last inventory.`,
 		Example: "  refit get clusters -l env=prod\n  refit get runs k8s-1-33\n  refit get rollout k8s-1-33 -o yaml",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			kind, err := kindOf(args[0], spec.KindSource, spec.KindRollout, kindRun, kindCluster)
+			kind, err := kindOf(args[0], append([]string{kindCluster, kindRun}, spec.Kinds...)...)
 			if err != nil {
 				return err
 			}
@@ -67,6 +67,14 @@ func (a *app) getStored(ctx context.Context, kind, name string) error {
 		}
 		return printDocuments(a, kind, name, sources, []string{"driver", "context", "hub"}, func(s store.Source) []any {
 			return []any{s.Spec.Driver, s.Spec.Context, s.Hub}
+		})
+	case spec.KindCatalog:
+		catalogs, err := db.Catalogs(ctx)
+		if err != nil {
+			return err
+		}
+		return printDocuments(a, kind, name, catalogs, []string{"versions", "rules"}, func(c spec.Document[spec.Catalog]) []any {
+			return []any{len(c.Spec.Versions), len(c.Spec.Updates)}
 		})
 	case spec.KindRollout:
 		rollouts, err := db.Rollouts(ctx)

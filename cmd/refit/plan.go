@@ -35,14 +35,22 @@ and needs no database. It exits 1 if the run could not start.`,
 func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
 	var rows [][]any
 	var obstacles []error
+	catalogs, err := a.catalogs(ctx, set.Catalogs)
+	if err != nil {
+		return err
+	}
 	for _, rollout := range set.Rollouts {
+		order := survey.Order{Rollout: rollout.Spec}
+		if order.Catalog, err = spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs); err != nil {
+			return asFlags(err)
+		}
 		var entries []plan.Entry
 		for _, source := range rollout.Spec.Sources {
 			hub, err := book.connect(ctx, source)
 			if err != nil {
 				return err
 			}
-			result, err := survey.Take(ctx, hub, survey.Order{Rollout: rollout.Spec})
+			result, err := survey.Take(ctx, hub, order)
 			if err != nil {
 				return fmt.Errorf("rollout %s, source %s: %w", rollout.Name(), source, err)
 			}
@@ -58,10 +66,10 @@ func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
 		for i, batch := range plan.Batches(rollout.Spec, layout) {
 			entry := layout.Entries[i]
 			rows = append(rows, []any{rollout.Name(), entry.ID(), layout.Stages[entry.Stage].Name, orNil(batch), entry.Action(),
-				orNil(entry.From), append([]string{}, entry.Steps...), entry.Reason})
+				orNil(entry.From), orNil(entry.Goal.Version), append([]string{}, entry.Steps...), entry.Reason})
 		}
 	}
-	columns := []string{"rollout", "cluster", "stage", "batch", "action", "from", "steps", "reason"}
+	columns := []string{"rollout", "cluster", "stage", "batch", "action", "from", "to", "steps", "reason"}
 	brief := columns
 	if len(set.Rollouts) == 1 {
 		brief = columns[1:]

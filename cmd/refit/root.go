@@ -72,7 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	add(groupRun, "Roll out:", a.runCommand(), a.planCommand(), a.validateCommand(), a.applyCommand(), a.deleteCommand())
-	add(groupRead, "Look:", a.statusCommand(), a.getCommand(), a.driftCommand(), a.historyCommand(), a.sqlCommand())
+	add(groupRead, "Look:", a.statusCommand(), a.getCommand(), a.driftCommand(), a.versionsCommand(), a.historyCommand(), a.sqlCommand())
 	add(groupControl, "Control:", a.pauseCommand(true), a.pauseCommand(false), a.abortCommand(), a.retryCommand(), a.cleanupCommand())
 	add(groupServe, "Serve:", a.upCommand(), a.schedulerCommand(), a.workerCommand(), a.migrateCommand())
 	return root

@@ -52,7 +52,7 @@ Ctrl-C leaves the run as it is; the same command carries on.
 Exit status: 0 succeeded, 1 failed or aborted, 2 invalid, 3 partial, 4 --timeout passed.`,
 		Example: `  refit run -f rollout.yaml
   refit run -f cluster-group-upgrade.yaml --context hub
-  refit run edge-7 edge-8 --policy policies/platform`,
+  refit run edge-7 edge-8 --to 1.33.4`,
 		RunE: func(command *cobra.Command, args []string) error {
 			set, book, err := a.loadWork(command.Context(), command, work, args)
 			if err != nil {
@@ -78,7 +78,7 @@ func (a *app) run(ctx context.Context, set spec.Set, book *sourceBook, wait wait
 	}
 	results, err := db.Apply(ctx, store.Submission{Set: set, Implicit: book.made, Rerun: true, User: osUser()})
 	if err != nil {
-		return err
+		return asFlags(err)
 	}
 	var runs []runRef
 	for _, result := range results {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +19,9 @@ type targetFlags struct {
 
 func (t *targetFlags) register(command *cobra.Command) {
 	flags := command.Flags()
+	flags.StringVar(&t.Version, "to", "", "version to be on: exact or, with a catalog, a range such as 1.33")
+	flags.StringVar(&t.Track, "track", "", "what to follow in the catalog: latestPatch, automatic or default")
+	flags.StringVar(&t.Catalog, "catalog", "", "name of the catalog, if there are several")
 	flags.StringArrayVar(&t.Policies, "policy", nil, "policy to comply with, as NAMESPACE/NAME (repeatable, in order)")
 	flags.StringVar(&t.Enforce, "enforce", "", "how to enforce policies: Copy (default) or Override")
 }
@@ -33,7 +38,7 @@ type workFlags struct {
 }
 
 // rolloutFlags describe a rollout, as -f does.
-var rolloutFlags = []string{"policy", "enforce", "name", "selector", "all", "max-concurrency"}
+var rolloutFlags = []string{"to", "track", "catalog", "policy", "enforce", "name", "selector", "all", "max-concurrency"}
 
 func (w *workFlags) register(command *cobra.Command) {
 	fileFlag(command, &w.files)
@@ -49,18 +54,20 @@ func (w *workFlags) register(command *cobra.Command) {
 // loadWork returns the documents that the command line stands for, with each
 // rollout bound to its sources.
 func (a *app) loadWork(ctx context.Context, command *cobra.Command, work workFlags, args []string) (set spec.Set, book *sourceBook, err error) {
-	if len(work.files) == 0 {
-		rollout, err := work.rollout(args)
-		if err != nil {
+	if len(work.files) > 0 {
+		if set, err = a.readDocuments(work.files); err != nil {
 			return set, nil, err
 		}
-		set.Rollouts = append(set.Rollouts, rollout)
-	} else {
-		for _, flag := range rolloutFlags {
-			if command.Flags().Changed(flag) {
-				return set, nil, usagef("--%s cannot be used with -f: say it in the document", flag)
-			}
+	}
+	if flag := slices.IndexFunc(rolloutFlags, command.Flags().Changed); len(set.Rollouts) > 0 && flag >= 0 {
+		return set, nil, usagef("--%s cannot be used with a file that holds a Rollout: say it in the document", rolloutFlags[flag])
+	} else if flag >= 0 || len(work.files) == 0 {
+		rollout, err := work.rollout(args)
+		if err != nil {
+			return set, nil, asFlags(err)
 		}
+		set.Rollouts = append(set.Rollouts, rollout)
+	} else if len(args) > 0 { // as a shell expands -f *.yaml
 		if set, err = a.readDocuments(append(work.files, args...)); err != nil {
 			return set, nil, err
 		}
@@ -78,7 +85,7 @@ func (a *app) loadWork(ctx context.Context, command *cobra.Command, work workFla
 func (w workFlags) rollout(clusters []string) (none spec.Document[spec.Rollout], err error) {
 	rollout := spec.Rollout{Clusters: clusters, All: w.all, Target: w.target.Target}
 	if w.target.IsZero() || len(clusters)+len(w.selectors) == 0 && !w.all {
-		return none, usagef("give -f FILE, or clusters (by name, -l or --all) and a target (--policy)")
+		return none, usagef("give -f FILE, or clusters (by name, -l or --all) and a target (--to, --track or --policy)")
 	}
 	for _, text := range w.selectors {
 		selector, err := spec.ParseSelector(text)
@@ -97,4 +104,20 @@ func (w workFlags) rollout(clusters []string) (none spec.Document[spec.Rollout],
 		w.name = "adhoc-" + names.Hash(strings.Join(clusters, " "), strings.Join(w.selectors, " "), w.target.String(), w.context)
 	}
 	return spec.NewRollout(w.name, rollout)
+}
+
+var flagFor = strings.NewReplacer("spec.target.catalog", "--catalog", "spec.target.version", "--to", "target.version", "--to",
+	"spec.target.track", "--track", "target.track", "--track", "spec.target.enforce", "--enforce", "target.enforce", "--enforce",
+	"spec.target.policies", "--policy", "target.policies", "--policy", "spec.strategy.maxConcurrency", "--max-concurrency",
+	"metadata.name", "--name", "spec.all", "--all", "spec.", "")
+
+// asFlags names the flags, not the fields, in faults that no file holds.
+func asFlags(err error) error {
+	faults, invalid := errors.AsType[spec.Faults](err)
+	for i := 0; invalid && i < len(faults); i++ {
+		if faults[i].File == "" {
+			faults[i].Field, _, _ = strings.Cut(flagFor.Replace(faults[i].Field), "[")
+		}
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/refit-fleet/refit/internal/catalog"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -73,6 +74,18 @@ type Request struct {
 	Selects func(fleet.Cluster) bool
 	// Pinned holds the goals, by cluster id, that a retry must keep.
 	Pinned map[string]fleet.Goal
+	// Catalog is nil if the target has none.
+	Catalog *catalog.Catalog
+	// Parts asks for each part's drift, which a run does not need.
+	Parts bool
+}
+
+// TargetFor is the request's target, or the version that an earlier run resolved it to for a cluster.
+func (r Request) TargetFor(cluster fleet.Ref) spec.Target {
+	if pinned := r.Pinned[cluster.ID()].Version; pinned != "" {
+		return spec.Target{Version: pinned}
+	}
+	return r.Target
 }
 
 // Job is what a driver needs to know of a job.

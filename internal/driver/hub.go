@@ -24,6 +24,7 @@ type Hub struct {
 	*kube.Client
 	Source  string
 	Signals kube.Signals
+	kinds   kinds
 }
 
 // Key is the name under which a cluster's changes are signalled.
@@ -44,9 +45,9 @@ func ResourceOf(object fleet.Object) kube.Resource {
 	return kube.Resource{GroupVersionResource: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupVersion().WithResource(object.Resource), Kind: object.Kind}
 }
 
-// CreateOwned creates an object with its owner's labels, or returns the one that
+// CreateOwned creates an object with its owner's labels, or finds the one that
 // an earlier attempt made. It never takes over someone else's.
-func (h *Hub) CreateOwned(ctx context.Context, owner fleet.Owner, resource kube.Resource, object *kube.Object) (*kube.Object, error) {
+func (h *Hub) CreateOwned(ctx context.Context, owner fleet.Owner, resource kube.Resource, object *kube.Object) (uid string, err error) {
 	labels := map[string]string{InstallationLabel: owner.Installation, RunLabel: owner.Run}
 	maps.Insert(labels, maps.All(object.GetLabels()))
 	object.SetLabels(labels)
@@ -57,9 +58,9 @@ func (h *Hub) CreateOwned(ctx context.Context, owner fleet.Owner, resource kube.
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create %s: %w", Describe(resource, object.GetNamespace(), object.GetName()), err)
+		return "", fmt.Errorf("create %s: %w", Describe(resource, object.GetNamespace(), object.GetName()), err)
 	}
-	return created, nil
+	return string(created.GetUID()), nil
 }
 
 func owns(owner fleet.Owner, object *kube.Object) bool {

@@ -164,7 +164,7 @@ func TestHistoryIsAppendOnlyOutlivesItsDocumentsAndHoldsNoCredential(t *testing.
 	w.start()
 	w.apply(rollout("r", ""))
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	testenv.Must(t, errors.Join(w.store.DeleteRollout(t.Context(), "tester", "r"), w.store.DeleteSource(t.Context(), "tester", "hub")))
+	testenv.Must(t, errors.Join(w.store.Delete(t.Context(), "tester", "Rollout", "r"), w.store.Delete(t.Context(), "tester", "Source", "hub")))
 	w.Expect("r upgraded", `select rollout, state from job_history`)
 	for _, statement := range []string{`update jobs set reason = 'x'`, `update runs set state = 'failed'`, `update steps set outcome = 'x'`,
 		`update ledger set name = 'x'`, `update event_log set actor = 'x'`, `delete from version_history`, `delete from steps`, `truncate events`} {

@@ -41,7 +41,17 @@ type Cluster struct {
 type Goal struct {
 	// Policies are those placed on the cluster, as NAMESPACE/NAME, in order.
 	Policies []string `json:"policies,omitempty"`
-	Version  string   `json:"version,omitempty"`
+	// Version is where the last of Hops leads.
+	Version string `json:"version,omitempty"`
+	Hops    []Hop  `json:"hops,omitempty"`
+}
+
+// Hop is one move along a path of versions.
+type Hop struct {
+	From    string `json:"from"`
+	Version string `json:"version"`
+	// Templates holds, by kind, the merge patches that pin the version's images.
+	Templates map[string]map[string]any `json:"templates,omitempty"`
 }
 
 // Part is one thing in a cluster that is compared with the target.
@@ -88,6 +98,10 @@ type Observation struct {
 	Failure string
 	// Standing is set while a request of this job may still take effect.
 	Standing bool
+	// Irrevocable is set while one that the platform cannot take back is at work.
+	Irrevocable string
+	// Undone is a step that the job saw through, and whose request has been put back since.
+	Undone string
 	// RecheckIn is how soon the answer may change with no event from the hub.
 	RecheckIn time.Duration
 

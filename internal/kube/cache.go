@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -123,6 +124,16 @@ func (c *Cache[T]) Put(object *Object) {
 	if newer(object.GetResourceVersion(), c.watched) {
 		c.store(object)
 	}
+}
+
+// Patch writes a merge patch, and takes in the result.
+func (c *Cache[T]) Patch(ctx context.Context, namespace, name string, patch map[string]any) error {
+	patched, err := c.client.Patch(ctx, c.Resource, namespace, name, patch)
+	if err != nil {
+		return fmt.Errorf("patch %s %s: %w", c.Resource.Kind, name, err)
+	}
+	c.Put(patched)
+	return nil
 }
 
 // Reread replaces one object with what the server has now.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -55,6 +56,7 @@ func (r Resource) New(namespace, name string, fields map[string]any) *Object {
 // strictly validated.
 type Client struct {
 	api  dynamic.Interface
+	raw  rest.Interface
 	http *http.Client
 }
 
@@ -70,12 +72,15 @@ func Connect(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := dynamic.NewForConfigAndClient(config, httpClient)
-	return &Client{api: api, http: httpClient}, err
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api: dynamic.New(raw), raw: raw, http: httpClient}, nil
 }
 
 // Close drops the client's idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 func (c *Client) at(resource Resource, namespace string) dynamic.ResourceInterface {
 	return c.api.Resource(resource.GroupVersionResource).Namespace(namespace)
@@ -97,6 +102,14 @@ func (c *Client) Get(ctx context.Context, resource Resource, namespace, name str
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return c.at(resource, namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+func (c *Client) getJSON(ctx context.Context, path string, into any) error {
+	body, err := c.raw.Get().AbsPath(path).Timeout(requestTimeout).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }
 
 // Query narrows a list. An empty Namespace is all of them.

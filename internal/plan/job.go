@@ -68,6 +68,9 @@ func Next(job Job, seen fleet.Observation, now time.Time) Move {
 	if seen.Gone {
 		return conclude(Removed, goneReason)
 	}
+	if seen.Undone != "" {
+		return Move{Act: Reverted, Step: seen.Undone}
+	}
 	if job.Step != "" {
 		if move, decided := nextInStep(job, seen, now); decided {
 			return move
@@ -75,7 +78,7 @@ func Next(job Job, seen fleet.Observation, now time.Time) Move {
 	}
 	obstacle := cmp.Or(seen.NotReady, seen.Unknown)
 	switch {
-	case seen.AtGoal() && job.Started:
+	case seen.AtGoal() && job.Started && obstacle == "":
 		return conclude(Upgraded, "")
 	case job.Stopping:
 		return cancelled(job)
@@ -109,12 +112,12 @@ func nextInStep(job Job, seen fleet.Observation, now time.Time) (move Move, deci
 		return conclude(Failed, job.Step+": "+seen.Failure), true
 	case !now.Before(job.Deadline):
 		return conclude(TimedOut, job.Step+" did not finish in time: "+cmp.Or(seen.Waiting, "its request was never accepted")), true
-	case seen.Progress == fleet.UnderWay && !job.Written && seen.Standing:
+	case seen.Progress == fleet.UnderWay && !job.Written && seen.Unknown == "":
 		return Move{Act: NoteWritten}, true
 	case seen.Progress == fleet.UnderWay:
 		return Move{Act: Wait, Reason: seen.Waiting}, true
 	case job.Written:
-		return Move{Act: Reverted}, true
+		return Move{Act: Reverted, Step: job.Step}, true
 	}
 	return Move{}, false
 }

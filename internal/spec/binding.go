@@ -39,3 +39,26 @@ func BindSources(rollout Document[Rollout], sources []Document[Source]) ([]strin
 	}
 	return able, faults.Err()
 }
+
+// BindCatalog picks the catalog that a target uses: the one that it names, or
+// else the only one. It is nil if there is none and none is needed. Its error is Faults.
+func BindCatalog(target Target, origin Origin, catalogs []Document[Catalog]) (bound *Document[Catalog], err error) {
+	var known []string
+	for i, catalog := range catalogs {
+		known = append(known, catalog.Name())
+		if target.IsVersion() && (catalog.Name() == target.Catalog || target.Catalog == "" && len(catalogs) == 1) {
+			bound = &catalogs[i]
+		}
+	}
+	_, exact := target.Exact()
+	switch list := strings.Join(known, ", "); {
+	case bound != nil || !target.IsVersion():
+	case target.Catalog != "":
+		err = Faults{origin.Fault("spec.target.catalog", "there is no Catalog %q; there are: [%s]", target.Catalog, list)}
+	case len(catalogs) > 1:
+		err = Faults{origin.Fault("spec.target.catalog", "is required, because there are several Catalogs: %s", list)}
+	case !exact:
+		err = Faults{origin.Fault("spec.target", "%s needs a Catalog to choose from: apply one, or give an exact version such as 1.33.4", target)}
+	}
+	return bound, err
+}

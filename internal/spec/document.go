@@ -16,8 +16,12 @@ const APIVersion = "refit.dev/v1"
 // The kinds of document.
 const (
 	KindSource  = "Source"
+	KindCatalog = "Catalog"
 	KindRollout = "Rollout"
 )
+
+// Kinds lists the kinds of document that are stored.
+var Kinds = []string{KindSource, KindCatalog, KindRollout}
 
 // Document is a named spec as Refit understands it, with defaults filled in.
 type Document[S any] struct {
@@ -53,12 +57,13 @@ type Named interface {
 // Set is documents read together.
 type Set struct {
 	Sources  []Document[Source]
+	Catalogs []Document[Catalog]
 	Rollouts []Document[Rollout]
 }
 
 // All lists the documents, each kind before those that refer to it.
 func (s Set) All() []Named {
-	return slices.Concat(boxed(s.Sources), boxed(s.Rollouts))
+	return slices.Concat(boxed(s.Sources), boxed(s.Catalogs), boxed(s.Rollouts))
 }
 
 func boxed[T Named](items []T) []Named {
@@ -67,6 +72,13 @@ func boxed[T Named](items []T) []Named {
 		all[i] = item
 	}
 	return all
+}
+
+// Overlay is what stored would be after given had been applied.
+func Overlay[S any](stored, given []Document[S]) []Document[S] {
+	return append(slices.DeleteFunc(slices.Clone(stored), func(old Document[S]) bool {
+		return slices.ContainsFunc(given, func(next Document[S]) bool { return next.Name() == old.Name() })
+	}), given...)
 }
 
 // Parse reads files as one set. Its error is Faults.
@@ -83,7 +95,7 @@ func Parse(files ...File) (Set, error) {
 		}
 		faults = append(faults, broken...)
 	}
-	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Rollouts),
+	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Rollouts),
 		DependencyCycles(set.Rollouts, nil))
 	if len(faults) > 0 {
 		return Set{}, faults
@@ -103,12 +115,18 @@ var kindReaders = map[string]kindReader{
 	KindRollout: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
 		set.Rollouts = append(set.Rollouts, readOwn(d, node, (*Rollout).check))
 	}},
+	KindCatalog: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Catalogs = append(set.Catalogs, readOwn(d, node, (*Catalog).check))
+	}},
+	"KubermaticConfiguration": {"kubermatic.k8c.io/v1", func(d *decoder, node *yaml.Node, set *Set) {
+		set.Catalogs = append(set.Catalogs, readKubermatic(d, node))
+	}},
 	"ClusterGroupUpgrade": {"ran.openshift.io/v1alpha1", func(d *decoder, node *yaml.Node, set *Set) {
 		set.Rollouts = append(set.Rollouts, readGroupUpgrade(d, node))
 	}},
 }
 
-var unsupportedKinds = []string{"Catalog", "KubermaticConfiguration", "Window", "Freeze", "Release"}
+var unsupportedKinds = []string{"Window", "Freeze", "Release"}
 
 func (d *decoder) document(node *yaml.Node, set *Set) {
 	d.lines[""] = node.Line

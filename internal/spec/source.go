@@ -2,13 +2,16 @@ package spec
 
 import "slices"
 
-// DriverOCM is the driver for Open Cluster Management hubs.
-const DriverOCM = "ocm"
+// The drivers.
+const (
+	DriverOCM  = "ocm"
+	DriverCAPI = "capi"
+)
 
 // Drivers lists the drivers that a Source may name.
-var Drivers = []string{DriverOCM}
+var Drivers = []string{DriverOCM, DriverCAPI}
 
-var unsupportedDrivers = []string{"capi", "kkp", "giantswarm", "command"}
+var unsupportedDrivers = []string{"kkp", "giantswarm", "command"}
 
 // Source is one place where clusters are listed, and the driver that upgrades them.
 type Source struct {

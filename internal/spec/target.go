@@ -3,6 +3,8 @@ package spec
 import (
 	"cmp"
 	"strings"
+
+	"github.com/refit-fleet/refit/internal/version"
 )
 
 // The ways to enforce a policy.
@@ -11,8 +13,19 @@ const (
 	EnforceOverride = "Override"
 )
 
+// The tracks that a target may follow in its catalog.
+const (
+	TrackLatestPatch = "latestPatch"
+	TrackAutomatic   = "automatic"
+	TrackDefault     = "default"
+)
+
 // Target is where a rollout takes its clusters.
 type Target struct {
+	// Version is exact or, with a catalog, a range.
+	Version  string   `json:"version,omitempty"`
+	Track    string   `json:"track,omitempty"`
+	Catalog  string   `json:"catalog,omitempty"`
 	Policies []string `json:"policies,omitempty"`
 	Enforce  string   `json:"enforce,omitempty"`
 	// TALMRules treats a policy with no status as non-compliant, and passes over
@@ -20,17 +33,7 @@ type Target struct {
 	TALMRules bool `json:"talmRules,omitempty"`
 }
 
-func (Target) unsupported() []string {
-	return []string{"version", "catalog", "track", "release", "manifestWorks"}
-}
-
-// IsZero reports whether no target is given.
-func (t Target) IsZero() bool { return len(t.Policies) == 0 }
-
-// Drivers lists the drivers that can move a cluster to the target.
-func (t Target) Drivers() []string { return []string{DriverOCM} }
-
-func (t Target) String() string { return "policies " + strings.Join(t.Policies, ", ") }
+func (Target) unsupported() []string { return []string{"release", "manifestWorks"} }
 
 // NewTarget checks a target that did not come from a file, and fills in its
 // defaults. Its error is Faults.
@@ -40,14 +43,64 @@ func NewTarget(target Target) (Target, error) {
 	return target, d.faults.Err()
 }
 
-func (t *Target) check(d *decoder, path string) {
-	if t.IsZero() {
-		d.require(path, "must name policies")
-		return
+// given describes each of the kinds of target that is set; there should be one.
+func (t Target) given() (descriptions []string) {
+	for _, kind := range [][2]string{{"version", t.Version}, {"track", t.Track}, {"policies", strings.Join(t.Policies, ", ")}} {
+		if kind[1] != "" {
+			descriptions = append(descriptions, kind[0]+" "+kind[1])
+		}
 	}
-	d.each(path+".policies", t.Policies, d.policyName)
-	t.Enforce = cmp.Or(t.Enforce, EnforceCopy)
-	d.oneOf(path+".enforce", t.Enforce, EnforceCopy, EnforceOverride)
+	return descriptions
+}
+
+// IsZero reports whether no target is given.
+func (t Target) IsZero() bool { return len(t.given()) == 0 }
+
+func (t Target) String() string { return strings.Join(t.given(), " and ") }
+
+// IsVersion reports whether the target is a Kubernetes version, however it is chosen.
+func (t Target) IsVersion() bool { return t.Version != "" || t.Track != "" }
+
+// Exact is the target's version, if it names just one.
+func (t Target) Exact() (version.Version, bool) {
+	exact := version.Read(t.Version)
+	return exact, exact.Valid() && !exact.Short()
+}
+
+// Drivers lists the drivers that can move a cluster to the target.
+func (t Target) Drivers() []string {
+	if t.IsVersion() {
+		return []string{DriverCAPI}
+	}
+	return []string{DriverOCM}
+}
+
+func (t *Target) check(d *decoder, path string) {
+	const kinds = "version, track or policies"
+	if t.IsZero() {
+		d.require(path, "must name a "+kinds)
+		return
+	} else if len(t.given()) > 1 {
+		d.fail(path, "has %s: give exactly one of %s", t, kinds)
+	}
+	if exact, isExact := t.Exact(); isExact {
+		t.Version = exact.String()
+	} else if t.Version != "" {
+		d.constraint(path+".version", t.Version)
+	}
+	if t.Track != "" {
+		d.oneOf(path+".track", t.Track, TrackLatestPatch, TrackAutomatic, TrackDefault)
+	}
+	if t.Catalog != "" && !t.IsVersion() {
+		d.fail(path+".catalog", "goes only with a version or a track")
+	}
+	if len(t.Policies) > 0 {
+		d.each(path+".policies", t.Policies, d.policyName)
+		t.Enforce = cmp.Or(t.Enforce, EnforceCopy)
+		d.oneOf(path+".enforce", t.Enforce, EnforceCopy, EnforceOverride)
+	} else if t.Enforce != "" || t.TALMRules {
+		d.fail(path, "enforce and talmRules go only with policies")
+	}
 }
 
 // require reports something missing, unless a fault inside path explains it.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/refit-fleet/refit/internal/catalog"
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -16,6 +17,8 @@ import (
 // Order is what to survey.
 type Order struct {
 	Rollout spec.Rollout
+	// Catalog is nil if the target has none.
+	Catalog *spec.Document[spec.Catalog]
 	// Earlier, if it is not nil, limits a retry to these clusters and their goals.
 	Earlier map[fleet.Ref]fleet.Goal
 }
@@ -29,7 +32,8 @@ type Result struct {
 
 // Take surveys one source.
 func Take(ctx context.Context, source driver.Surveyor, order Order) (Result, error) {
-	request := driver.Request{Target: order.Rollout.Target, Actions: order.Rollout.Actions, Selects: plan.Selects(order.Rollout)}
+	request := driver.Request{Target: order.Rollout.Target, Actions: order.Rollout.Actions, Selects: plan.Selects(order.Rollout),
+		Catalog: catalog.New(order.Catalog)}
 	unseen := map[string]fleet.Ref{}
 	if order.Earlier != nil {
 		request.Pinned = map[string]fleet.Goal{}

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/driver/capi"
 	"github.com/refit-fleet/refit/internal/driver/ocm"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -36,8 +39,11 @@ func (o Opener) Open(name string, source spec.Source) (driver.Driver, error) {
 		return nil, fmt.Errorf("source %s: %w", name, err)
 	}
 	hub := &driver.Hub{Client: client, Source: name}
-	if source.Driver == spec.DriverOCM {
+	switch source.Driver {
+	case spec.DriverOCM:
 		return ocm.New(hub, source), nil
+	case spec.DriverCAPI:
+		return capi.New(hub, source), nil
 	}
 	return nil, fmt.Errorf("source %s: this version of Refit has no driver %q", name, source.Driver)
 }
@@ -52,7 +58,32 @@ func (o Opener) Identity(ctx context.Context, source spec.Source) (string, error
 	return client.Identity(ctx)
 }
 
-// Detect picks the driver for a context that no Source describes.
-func (o Opener) Detect(_ context.Context, _ string, target spec.Target) (string, error) {
-	return target.Drivers()[0], nil
+// signatures are the kinds by which a hub shows that a driver fits it, the most particular first.
+var signatures = []struct{ driver, group, kind string }{
+	{spec.DriverCAPI, capi.Group, "Cluster"},
+	{spec.DriverOCM, ocm.ClusterGroup, "ManagedCluster"},
+}
+
+// Detect picks the driver for a context that no Source describes, by the target
+// and by what the hub serves.
+func (o Opener) Detect(ctx context.Context, context string, target spec.Target) (string, error) {
+	able := spec.Drivers
+	if !target.IsZero() {
+		able = target.Drivers()
+	}
+	if len(able) == 1 {
+		return able[0], nil
+	}
+	client, err := o.connect(context)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	for _, signature := range signatures {
+		kinds, err := client.Discover(ctx, signature.group)
+		if _, served := kinds[signature.kind]; err != nil || served && slices.Contains(able, signature.driver) {
+			return signature.driver, err
+		}
+	}
+	return "", fmt.Errorf("context %s serves none of the APIs of the drivers %s", context, strings.Join(able, ", "))
 }

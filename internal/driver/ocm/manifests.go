@@ -26,7 +26,7 @@ func newPlacement(owner fleet.Owner, policy policyRef) *kube.Object {
 	// Without these a reboot would deselect the cluster in mid-step.
 	var tolerations []any
 	for _, taint := range []string{"unreachable", "unavailable"} {
-		tolerations = append(tolerations, map[string]any{"key": clusterGroup + "/" + taint, "operator": "Exists"})
+		tolerations = append(tolerations, map[string]any{"key": ClusterGroup + "/" + taint, "operator": "Exists"})
 	}
 	selector := map[string]any{"matchLabels": map[string]any{stepLabel: stepMark(owner, policy)}}
 	return placements.New(policy.namespace, runObject(owner, policy).name, map[string]any{"spec": map[string]any{
@@ -39,7 +39,7 @@ func newBinding(owner fleet.Owner, policy policyRef, enforce string) *kube.Objec
 	name := runObject(owner, policy).name
 	subject := map[string]any{"apiGroup": policyGroup, "kind": policies.Kind, "name": name}
 	fields := map[string]any{
-		"placementRef": map[string]any{"apiGroup": clusterGroup, "kind": placements.Kind, "name": name},
+		"placementRef": map[string]any{"apiGroup": ClusterGroup, "kind": placements.Kind, "name": name},
 		"subjects":     []any{subject},
 	}
 	if enforce == spec.EnforceOverride {

@@ -110,12 +110,7 @@ func (d *Driver) patch(ctx context.Context, cluster managedCluster, edits spec.E
 	if !changed {
 		return nil
 	}
-	patched, err := d.Patch(ctx, managedClusters, "", cluster.Name, patch)
-	if err != nil {
-		return fmt.Errorf("patch ManagedCluster %s: %w", cluster.Name, err)
-	}
-	d.clusters.Put(patched)
-	return nil
+	return d.clusters.Patch(ctx, "", cluster.Name, patch)
 }
 
 // Blame implements driver.Mover.

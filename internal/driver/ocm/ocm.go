@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	clusterGroup = "cluster.open-cluster-management.io"
+	// ClusterGroup is the API group of ManagedClusters.
+	ClusterGroup = "cluster.open-cluster-management.io"
 	policyGroup  = "policy.open-cluster-management.io"
 
 	rootPolicyLabel = policyGroup + "/root-policy"
@@ -30,11 +31,11 @@ const (
 )
 
 var (
-	managedClusters    = kube.NewResource(clusterGroup, "v1", "managedclusters", "ManagedCluster")
-	clusterSets        = kube.NewResource(clusterGroup, "v1beta2", "managedclustersets", "ManagedClusterSet")
-	clusterSetBindings = kube.NewResource(clusterGroup, "v1beta2", "managedclustersetbindings", "ManagedClusterSetBinding")
-	placements         = kube.NewResource(clusterGroup, "v1beta1", "placements", "Placement")
-	placementDecisions = kube.NewResource(clusterGroup, "v1beta1", "placementdecisions", "PlacementDecision")
+	managedClusters    = kube.NewResource(ClusterGroup, "v1", "managedclusters", "ManagedCluster")
+	clusterSets        = kube.NewResource(ClusterGroup, "v1beta2", "managedclustersets", "ManagedClusterSet")
+	clusterSetBindings = kube.NewResource(ClusterGroup, "v1beta2", "managedclustersetbindings", "ManagedClusterSetBinding")
+	placements         = kube.NewResource(ClusterGroup, "v1beta1", "placements", "Placement")
+	placementDecisions = kube.NewResource(ClusterGroup, "v1beta1", "placementdecisions", "PlacementDecision")
 	policies           = kube.NewResource(policyGroup, "v1", "policies", "Policy")
 	placementBindings  = kube.NewResource(policyGroup, "v1", "placementbindings", "PlacementBinding")
 )

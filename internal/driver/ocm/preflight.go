@@ -19,7 +19,7 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
-const clusterSetLabel = clusterGroup + "/clusterset"
+const clusterSetLabel = ClusterGroup + "/clusterset"
 
 // Preflight implements driver.Surveyor.
 func (d *Driver) Preflight(ctx context.Context, request driver.Request, findings []fleet.Finding) error {

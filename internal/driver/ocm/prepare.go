@@ -14,7 +14,7 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
-const placementLabel = clusterGroup + "/placement"
+const placementLabel = ClusterGroup + "/placement"
 
 // decisionWait spaces the looks for a new Placement's decision over about 8 s.
 var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Steps: 10}
@@ -35,13 +35,10 @@ func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef, 
 		entry := driver.Describe(resource, policy.namespace, runObject(job.Owner, policy).name)
 		return ledger.Ensure(ctx, entry, func(ctx context.Context) (string, error) {
 			object, err := build(ctx)
-			if err == nil {
-				object, err = d.CreateOwned(ctx, job.Owner, resource, object)
-			}
 			if err != nil {
 				return "", err
 			}
-			return string(object.GetUID()), nil
+			return d.CreateOwned(ctx, job.Owner, resource, object)
 		})
 	}
 	if job.Target.Enforce == spec.EnforceCopy {

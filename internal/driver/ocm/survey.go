@@ -49,6 +49,7 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 	for i := range findings {
 		if len(roots) > 0 && len(findings[i].Goal.Policies) == 0 {
 			findings[i].Blocked = "none of the policies is placed on the cluster, so whether it complies is unknown"
+			findings[i].Unknown = findings[i].Blocked
 		}
 	}
 	return findings, nil

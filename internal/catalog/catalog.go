@@ -1,0 +1,246 @@
+// Package catalog answers which versions are on offer, and how a cluster may
+// get from one to another. It does no I/O.
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+const (
+	always = "always"
+	// nodeSkew is Kubermatic's limit, which is tighter than upstream's.
+	nodeSkew = 2
+)
+
+// Catalog is a Catalog document, ready for questions.
+type Catalog struct {
+	name              string
+	entries           []entry // ascending
+	rules             []rule
+	incompatibilities []incompatibility
+	allowSkips        bool
+	nextMinor         bool
+}
+
+type entry struct {
+	spec.CatalogEntry
+	version version.Version
+}
+
+type rule struct {
+	spec.UpdateRule
+	from, to version.Constraint
+}
+
+func (r rule) String() string { return fmt.Sprintf("from %q to %q", r.From, r.To) }
+
+type incompatibility struct {
+	spec.Incompatibility
+	versions version.Constraint
+}
+
+// Traits are what a catalog's answers depend on, beside the version.
+type Traits struct {
+	Provider   string
+	Conditions []string
+	// Platform is linux if it is empty.
+	Platform string
+	// Distribution is the suffix that the cluster's versions need, such as rke2.
+	Distribution string
+	// AnyProvider turns the incompatibilities off.
+	AnyProvider bool
+}
+
+func (t Traits) platform() string { return cmp.Or(t.Platform, spec.Platforms[0]) }
+
+// New prepares a document that spec has checked. No document gives no catalog.
+func New(document *spec.Document[spec.Catalog]) *Catalog {
+	if document == nil {
+		return nil
+	}
+	written := document.Spec
+	c := &Catalog{name: document.Name(), allowSkips: written.AllowSkips, nextMinor: len(written.Updates) == 0 && !written.RulesOnly}
+	for _, listed := range written.Versions {
+		c.entries = append(c.entries, entry{listed, version.Read(listed.Version)})
+	}
+	slices.SortStableFunc(c.entries, func(a, b entry) int { return version.Order(a.version, b.version) })
+	constraint := func(text string) version.Constraint {
+		parsed, _ := version.ParseConstraint(text) // spec has refused any that does not parse
+		return parsed
+	}
+	for _, update := range written.Updates {
+		c.rules = append(c.rules, rule{update, constraint(update.From), constraint(update.To)})
+	}
+	for _, forbidden := range written.ProviderIncompatibilities {
+		c.incompatibilities = append(c.incompatibilities, incompatibility{forbidden, constraint(forbidden.Version)})
+	}
+	return c
+}
+
+// visible lists the entries that a cluster could run: those on its platform, and of its distribution.
+func (c *Catalog) visible(traits Traits) []entry {
+	return slices.DeleteFunc(slices.Clone(c.entries), func(e entry) bool {
+		own := e.version.Distribution()
+		return !e.AppliesOn(traits.platform()) || own != traits.Distribution && (own != "" || version.NeedsRevision(traits.Distribution))
+	})
+}
+
+// DistributionFor is the distribution that a question about v is about: its own,
+// or else the catalog's if every entry has the same.
+func (c *Catalog) DistributionFor(v version.Version) string {
+	if v.Distribution() != "" || len(c.entries) == 0 {
+		return v.Distribution()
+	}
+	first := c.entries[0].version.Distribution()
+	if slices.ContainsFunc(c.entries, func(e entry) bool { return e.version.Distribution() != first }) {
+		return ""
+	}
+	return first
+}
+
+// forbids returns the incompatibility that rules a version out, if any.
+func (c *Catalog) forbids(v version.Version, operation string, traits Traits) error {
+	for _, rule := range c.incompatibilities {
+		applies := rule.Condition == always || slices.Contains(traits.Conditions, rule.Condition) || slices.Contains(traits.Conditions, always)
+		if !traits.AnyProvider && applies && rule.Operation == operation && (rule.Provider == "" || rule.Provider == traits.Provider) && rule.versions.Admits(v) {
+			return fmt.Errorf("%s is ruled out by the incompatibility {provider: %s, version: %q, condition: %s}",
+				v, cmp.Or(rule.Provider, "any"), rule.Version, rule.Condition)
+		}
+	}
+	return nil
+}
+
+// Offered lists the versions that a new cluster may have.
+func (c *Catalog) Offered(traits Traits) []version.Version {
+	offered := []version.Version{}
+	for _, e := range c.entries {
+		own := traits
+		own.Distribution = e.version.Distribution()
+		if next, err := c.Automatic(e.version, own); err != nil || next.Valid() || e.Retired || !e.AppliesOn(traits.platform()) {
+			continue
+		}
+		if traits.Provider == "" || c.forbids(e.version, spec.OperationCreate, traits) == nil {
+			offered = append(offered, e.version)
+		}
+	}
+	return offered
+}
+
+// Default is the version that a platform gets unless it asks for another.
+func (c *Catalog) Default(traits Traits) (version.Version, error) {
+	entries := c.visible(traits)
+	for _, isDefault := range []func(entry) bool{
+		func(e entry) bool { return slices.Contains(e.DefaultFor, traits.platform()) },
+		func(e entry) bool { return e.Default },
+	} {
+		if i := slices.IndexFunc(entries, isDefault); i >= 0 {
+			return entries[i].version, nil
+		}
+	}
+	return version.Version{}, fmt.Errorf("catalog %s lists no default version for %s", c.name, traits.audience())
+}
+
+func (t Traits) audience() string {
+	if version.NeedsRevision(t.Distribution) {
+		return t.Distribution + " on " + t.platform()
+	}
+	return t.platform()
+}
+
+// Automatic is the version that the automatic rules move a control plane to; not Valid for none.
+func (c *Catalog) Automatic(from version.Version, traits Traits) (version.Version, error) {
+	return c.automatic(from, traits, func(r rule) bool { return r.Automatic || r.AutomaticNodeUpdate })
+}
+
+// AutomaticNode is the version that the automatic rules move a node to, under a control plane.
+func (c *Catalog) AutomaticNode(from version.Version, controlPlane string, traits Traits) (version.Version, error) {
+	target, err := c.automatic(from, traits, func(r rule) bool { return r.AutomaticNodeUpdate })
+	if err != nil || !target.Valid() {
+		return target, err
+	}
+	server, err := version.Parse(controlPlane)
+	if err != nil {
+		return version.Version{}, fmt.Errorf("control plane: %w", err)
+	}
+	if lead := server.MinorsAbove(target); lead < 0 || lead > nodeSkew {
+		return version.Version{}, fmt.Errorf("the automatic rule would put kubelet %s under control plane %s, which must be 0 to %d minors above it", target, server, nodeSkew)
+	}
+	return target, nil
+}
+
+func (c *Catalog) automatic(from version.Version, traits Traits, counts func(rule) bool) (none version.Version, err error) {
+	matching := slices.DeleteFunc(slices.Clone(c.rules), func(r rule) bool { return !counts(r) || !r.from.Admits(from) })
+	if len(matching) == 0 {
+		return none, nil
+	} else if len(matching) > 1 {
+		return none, fmt.Errorf("more than one automatic rule applies to %s: %v and %v", from, matching[0], matching[1])
+	}
+	wanted, err := version.Parse(matching[0].To)
+	if err != nil {
+		return none, fmt.Errorf("the automatic rule %v must lead to one version, not a range", matching[0])
+	}
+	target, listed := newestOf(c.visible(traits), wanted.Is)
+	if !listed {
+		return none, fmt.Errorf("the automatic rule %v leads to a version that catalog %s does not list", matching[0], c.name)
+	}
+	if target.version.Compare(from) <= 0 {
+		return none, nil
+	}
+	return target.version, nil
+}
+
+// newestOf prefers an entry that is on offer to one that is retired.
+func newestOf(entries []entry, matches func(version.Version) bool) (newest entry, found bool) {
+	for _, e := range entries {
+		if matches(e.version) && (!found || newest.Retired || !e.Retired) {
+			newest, found = e, true
+		}
+	}
+	return newest, found
+}
+
+// Updates lists the versions that one update may lead to.
+func (c *Catalog) Updates(from version.Version, traits Traits) ([]version.Version, error) {
+	entries := c.visible(traits)
+	if err := c.knows(from, entries, traits); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(c.allowed(from, entries), func(to version.Version) bool {
+		return c.forbids(to, spec.OperationUpgrade, traits) != nil
+	}), nil
+}
+
+// knows applies the next-minor rule's first test: it moves only from a listed version.
+func (c *Catalog) knows(from version.Version, entries []entry, traits Traits) error {
+	if !c.nextMinor || !from.Short() && slices.ContainsFunc(entries, func(e entry) bool { return e.version.CompareRelease(from) == 0 }) {
+		return nil
+	}
+	if from.Short() {
+		return errors.New(from.Original() + " needs its patch number")
+	}
+	return fmt.Errorf("catalog %s does not list %s for %s: add it, with retired: true if nothing should move to it", c.name, from, traits.audience())
+}
+
+// allowed is what the rules permit from a version, before any incompatibility.
+func (c *Catalog) allowed(from version.Version, entries []entry) []version.Version {
+	applicable := slices.DeleteFunc(slices.Clone(c.rules), func(r rule) bool { return !r.from.Admits(from) })
+	allowed := []version.Version{}
+	for _, e := range entries {
+		to := e.version
+		if e.Retired || to.Compare(from) <= 0 {
+			continue
+		}
+		// The next-minor rule crosses a gap only when nothing newer is offered before it.
+		near := c.nextMinor && to.SameMajor(from) && (to.MinorsAbove(from) <= 1 || len(allowed) == 0 || to.MinorsAbove(allowed[0]) == 0)
+		if near || slices.ContainsFunc(applicable, func(r rule) bool { return r.to.Admits(to) }) {
+			allowed = append(allowed, to)
+		}
+	}
+	return allowed
+}

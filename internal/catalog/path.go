@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// Path is the updates that lead from one version to another, leaving out the
+// first: the fewest there can be, and among those the newest version at each.
+// Its error names the rule that stands in the way.
+func (c *Catalog) Path(from, to version.Version, traits Traits) ([]version.Version, error) {
+	if order := from.Compare(to); order == 0 {
+		return []version.Version{}, nil
+	} else if order > 0 {
+		return nil, errAhead(from, to)
+	}
+	entries := c.visible(traits)
+	goal, listed := newestOf(entries, to.Is)
+	switch {
+	case !listed:
+		return nil, fmt.Errorf("catalog %s does not offer %s for %s", c.name, to, traits.audience())
+	case goal.Retired:
+		return nil, fmt.Errorf("%s is retired in catalog %s", goal.version, c.name)
+	}
+	if err := cmp.Or(c.forbids(goal.version, spec.OperationUpgrade, traits), c.knows(from, entries, traits)); err != nil {
+		return nil, err
+	}
+	search := pathSearch{c, entries, traits, goal.version, map[version.Version][]version.Version{}}
+	if path := search.from(from); path != nil {
+		return path, nil
+	}
+	return nil, search.obstacle(from)
+}
+
+func errAhead(running, target version.Version) error {
+	return fmt.Errorf("%s is ahead of the target %s, and Refit never goes backwards", running, target)
+}
+
+// pathSearch finds the best path from each version once. Updates only go up, so it cannot loop.
+type pathSearch struct {
+	*Catalog
+	entries []entry
+	traits  Traits
+	goal    version.Version
+	best    map[version.Version][]version.Version
+}
+
+// bars says why a hop that the rules allow may still not be taken.
+func (s pathSearch) bars(from, to version.Version) error {
+	if to.MinorsAbove(from) > 1 && !s.allowSkips {
+		return fmt.Errorf("going from %s to %s would skip a minor, and catalog %s does not set allowSkips", from, to, s.name)
+	}
+	return s.forbids(to, spec.OperationUpgrade, s.traits)
+}
+
+// hops lists what the rules allow that does not overshoot, newest first.
+func (s pathSearch) hops(from version.Version) []version.Version {
+	hops := slices.DeleteFunc(s.allowed(from, s.entries), func(to version.Version) bool { return to.Compare(s.goal) > 0 })
+	slices.Reverse(hops)
+	return hops
+}
+
+func (s pathSearch) from(start version.Version) []version.Version {
+	if start == s.goal {
+		return []version.Version{}
+	}
+	if path, searched := s.best[start]; searched {
+		return path
+	}
+	var best []version.Version
+	for _, next := range s.hops(start) {
+		if s.bars(start, next) != nil {
+			continue
+		}
+		if rest := s.from(next); rest != nil && (best == nil || 1+len(rest) < len(best)) {
+			best = append([]version.Version{next}, rest...)
+		}
+	}
+	s.best[start] = best
+	return best
+}
+
+// obstacle says what stops the furthest version that a failed search reached.
+func (s pathSearch) obstacle(start version.Version) error {
+	furthest := start
+	for reached := range s.best {
+		if version.Order(reached, furthest) > 0 {
+			furthest = reached
+		}
+	}
+	cause := fmt.Errorf("no update rule of catalog %s leads on from %s", s.name, furthest)
+	if hops := s.hops(furthest); len(hops) > 0 {
+		cause = s.bars(furthest, hops[0])
+	} else if s.nextMinor {
+		cause = fmt.Errorf("the next-minor rule of catalog %s leads nowhere from %s", s.name, furthest)
+	}
+	return fmt.Errorf("no path from %s to %s: %w", start, s.goal, cause)
+}

@@ -1,0 +1,169 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// The labels by which a cluster states its traits, over what its driver finds.
+const (
+	ProviderLabel = spec.LabelPrefix + "provider"
+	PlatformLabel = spec.LabelPrefix + "platform"
+	// ConditionsLabel holds conditions with dots between.
+	ConditionsLabel = spec.LabelPrefix + "conditions"
+)
+
+// Labelled is the traits as a cluster's labels amend them.
+func (t Traits) Labelled(labels map[string]string) Traits {
+	t.Provider, t.Platform = cmp.Or(labels[ProviderLabel], t.Provider), cmp.Or(labels[PlatformLabel], t.Platform)
+	if conditions := labels[ConditionsLabel]; conditions != "" {
+		t.Conditions = strings.Split(conditions, ".")
+	}
+	return t
+}
+
+// Route is a target as resolved for one cluster.
+type Route struct {
+	// Target is not Valid if none could be chosen.
+	Target version.Version
+	Hops   []fleet.Hop
+	// Blocked names the rule that keeps the cluster from the target; nil for none.
+	Blocked error
+}
+
+// Router resolves targets for a fleet, working out each distinct case once. It
+// is not safe for concurrent use.
+type Router struct {
+	catalog *Catalog
+	routes  map[routeKey]Route
+}
+
+type routeKey struct {
+	version, track, from, provider, platform, distribution, conditions string
+}
+
+// NewRouter routes by a catalog, which may be nil.
+func NewRouter(catalog *Catalog) *Router { return &Router{catalog, map[routeKey]Route{}} }
+
+// AllowsSkips reports whether a minor may be skipped.
+func (r *Router) AllowsSkips() bool { return r.catalog != nil && r.catalog.allowSkips }
+
+// Route takes a cluster from its version to a target. The result's slices are shared.
+func (r *Router) Route(target spec.Target, from version.Version, traits Traits) Route {
+	key := routeKey{target.Version, target.Track, from.Original(), traits.Provider, traits.Platform, traits.Distribution, strings.Join(traits.Conditions, ".")}
+	route, known := r.routes[key]
+	if !known {
+		route = r.resolve(target, from, traits)
+		r.routes[key] = route
+	}
+	return route
+}
+
+// Hop is a move to a version, with the images that the catalog pins for it.
+func (r *Router) Hop(from, to version.Version, traits Traits) fleet.Hop {
+	hop := fleet.Hop{From: from.String(), Version: to.String()}
+	if r.catalog != nil {
+		listed, _ := newestOf(r.catalog.visible(traits), to.Is)
+		hop.Templates = listed.MachineTemplates
+	}
+	return hop
+}
+
+func (r *Router) resolve(target spec.Target, from version.Version, traits Traits) Route {
+	wanted, err := r.candidates(target, from, traits)
+	if err != nil {
+		return Route{Blocked: err}
+	}
+	var first Route
+	for i, candidate := range wanted {
+		// Short of the newest, only a step forward will do: standing still would hide what blocks it.
+		if i > 0 && candidate.Compare(from) <= 0 {
+			break
+		}
+		route := r.routeTo(candidate, from, traits)
+		if route.Blocked == nil {
+			return route
+		} else if i == 0 {
+			first = route
+		}
+	}
+	return first
+}
+
+// candidates lists the versions that would meet a target, best first.
+func (r *Router) candidates(target spec.Target, from version.Version, traits Traits) ([]version.Version, error) {
+	if exact, isExact := target.Exact(); isExact {
+		return []version.Version{exact}, nil
+	}
+	c, wanted := r.catalog, target.Version
+	switch {
+	case c == nil:
+		return nil, fmt.Errorf("%s needs a Catalog", target)
+	case target.Track == spec.TrackDefault:
+		chosen, err := c.Default(traits)
+		return []version.Version{chosen}, err
+	case target.Track == spec.TrackAutomatic:
+		for {
+			next, err := c.Automatic(from, traits)
+			if err != nil || !next.Valid() {
+				return []version.Version{from}, err
+			}
+			from = next
+		}
+	case target.Track == spec.TrackLatestPatch:
+		wanted = from.Series()
+	}
+	within, err := version.ParseConstraint(wanted)
+	if err != nil {
+		return nil, err
+	}
+	var offered []version.Version
+	for _, e := range slices.Backward(c.visible(traits)) {
+		if !e.Retired && within.Admits(e.version) {
+			offered = append(offered, e.version)
+		}
+	}
+	if len(offered) == 0 {
+		return nil, fmt.Errorf("catalog %s offers no version in %s for %s", c.name, wanted, traits.audience())
+	}
+	return offered, nil
+}
+
+func (r *Router) routeTo(to, from version.Version, traits Traits) Route {
+	route := Route{Target: to}
+	var path []version.Version
+	switch {
+	case version.NeedsRevision(to.Distribution()) && to.Distribution() != traits.Distribution:
+		route.Blocked = fmt.Errorf("%s is a build of %s, which the cluster does not run", to, to.Distribution())
+	case from.Compare(to) == 0:
+		route.Target = from
+	case r.catalog != nil:
+		path, route.Blocked = r.catalog.Path(from, to, traits)
+	default:
+		path, route.Blocked = directPath(from, to, traits)
+	}
+	for _, next := range path {
+		route.Hops = append(route.Hops, r.Hop(from, next, traits))
+		route.Target, from = next, next
+	}
+	return route
+}
+
+// directPath is the rule where there is no catalog: the same minor, or the next.
+func directPath(from, to version.Version, traits Traits) ([]version.Version, error) {
+	switch {
+	case from.Compare(to) > 0:
+		return nil, errAhead(from, to)
+	case to.MinorsAbove(from) > 1:
+		return nil, fmt.Errorf("going from %s to %s would skip a minor: apply a Catalog that lists a version of each minor between", from, to)
+	case version.NeedsRevision(traits.Distribution) && to.Distribution() == "":
+		return nil, fmt.Errorf("%s names no %s revision: add its suffix, as in %s, or apply a Catalog that has it", to, traits.Distribution, from)
+	}
+	return []version.Version{to}, nil
+}

@@ -1,0 +1,102 @@
+package drift
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// lagging says what in a unit is not yet seen on the version that the unit wants.
+func (u Unit) lagging() string {
+	if !u.Version.Valid() {
+		return ""
+	}
+	// One that is being deleted comes first: a stuck drain is what holds up the rest.
+	for _, machine := range u.Machines {
+		if machine.Deleting && !machine.Version.Is(u.Version) {
+			return machine.says("is being deleted")
+		}
+	}
+	for _, machine := range u.Machines {
+		if !machine.Version.Is(u.Version) {
+			return machine.says("is on " + cmp.Or(machine.Version.String(), "no version"))
+		} else if machine.Kubelet.Valid() && !machine.Kubelet.Is(u.Version) {
+			return machine.says(fmt.Sprintf("was made for %s but runs kubelet %s; is its image pinned?", machine.Version, machine.Kubelet))
+		}
+	}
+	for _, running := range u.Running {
+		if !u.runs(running, u.Version) {
+			return "it reports " + running.String()
+		}
+	}
+	return ""
+}
+
+func (m Machine) says(state string) string {
+	if m.Complaint == "" {
+		return "Machine " + m.Name + " " + state
+	}
+	return fmt.Sprintf("Machine %s %s (%s)", m.Name, state, m.Complaint)
+}
+
+// unsettled says what else keeps a unit from being finished.
+func (u Unit) unsettled() string {
+	switch count := u.Replicas; {
+	case u.Stale:
+		return "its status is older than its spec"
+	case u.Unreadable != "":
+		return u.Unreadable
+	case u.MustReport && len(u.Running) == 0:
+		return "it reports no version"
+	case !u.Managed && count != Replicas{count.Wanted, count.Wanted, count.Wanted, count.Wanted}:
+		return fmt.Sprintf("of %d wanted replicas, %d exist, %d are up to date and %d ready", count.Wanted, count.Existing, count.UpToDate, count.Ready)
+	}
+	for _, machine := range u.Machines {
+		if machine.Deleting {
+			return machine.says("is being deleted")
+		} else if !machine.Kubelet.Valid() {
+			return machine.says("has no Node yet")
+		}
+	}
+	return ""
+}
+
+// unfinished says why a unit is not seen, whole and still, on at least a version; empty if it is.
+func (u Unit) unfinished(atLeast version.Version) string {
+	lack := cmp.Or(u.lagging(), u.unsettled())
+	if u.behind(atLeast) {
+		lack = "it has not been given " + atLeast.String()
+	}
+	if lack == "" {
+		return ""
+	} else if u.Complaint != "" {
+		lack += "; " + u.Complaint
+	}
+	return u.String() + ": " + lack
+}
+
+// behind reports whether the unit has been asked for less than a version.
+func (u Unit) behind(wanted version.Version) bool {
+	return u.Version.Valid() && wanted.Valid() && u.Version.Compare(wanted) < 0 && !u.runs(u.Version, wanted)
+}
+
+// Moving says why a cluster is not seen at rest on what it has been asked for; empty if it is.
+func (c Cluster) Moving() string {
+	var handedDown version.Version
+	if c.Topology != nil {
+		handedDown = c.Topology.Version
+	}
+	for _, unit := range c.Units {
+		lack := unit.unfinished(handedDown)
+		if lack != "" && c.Topology != nil && c.Topology.Unreconciled != "" {
+			return lack + "; " + c.Topology.Unreconciled
+		} else if lack != "" {
+			return lack
+		}
+	}
+	if c.Topology != nil {
+		return c.Topology.Unreconciled
+	}
+	return ""
+}

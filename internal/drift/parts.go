@@ -1,0 +1,127 @@
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+var rke2Version = regexp.MustCompile(`^v?\d+\.\d+\.\d+(\+rke2r\d+)?$`)
+
+// Unusable says why the version that a cluster wants cannot be compared with anything.
+func (c Cluster) Unusable() string {
+	controlPlane := c.Units[0]
+	if !c.Wanted().Valid() || controlPlane.Rules != Plain && !rke2Version.MatchString(controlPlane.Version.Original()) {
+		return fmt.Sprintf("%s wants version %q, which is not a version that it can run", controlPlane, c.Wanted().Original())
+	}
+	return ""
+}
+
+// Parts compares each machine with a target or, if that is not Valid, with what
+// its own unit wants. What is not known is never drift.
+func (c Cluster) Parts(target version.Version) []fleet.Part {
+	if !target.Valid() && c.Topology != nil {
+		target = c.Topology.Version
+	}
+	count := 0
+	for _, unit := range c.Units {
+		count += len(unit.Machines)
+	}
+	parts := make([]fleet.Part, 0, count)
+	for _, unit := range c.Units {
+		if reasons := unit.reasons(target); len(reasons) > 0 {
+			parts = append(parts, fleet.Part{Kind: unit.Kind, Name: unit.Name, Owner: "Cluster/" + c.Name, Drifted: true, Reasons: reasons})
+		}
+		owner := unit.String()
+		for _, machine := range unit.Machines {
+			reasons := unit.machineReasons(machine, target)
+			parts = append(parts, fleet.Part{Kind: "Machine", Name: machine.Name, Owner: owner, Drifted: len(reasons) > 0, Reasons: reasons})
+		}
+	}
+	return parts
+}
+
+func differs(what string, have, want version.Version) string {
+	return fmt.Sprintf("%s is %s, wanted %s", what, cmp.Or(have.String(), "not set"), want)
+}
+
+// reasons are the unit's own, which matter most where it has no machines to show them.
+func (u Unit) reasons(target version.Version) (reasons []string) {
+	if target.Valid() && u.Version.Valid() && !u.runs(u.Version, target) {
+		reasons = append(reasons, differs("version", u.Version, target))
+	}
+	wanted := cmp.Or(target, u.Version)
+	for _, running := range u.Running {
+		if len(u.Machines)+len(reasons) == 0 && wanted.Valid() && !u.runs(running, wanted) {
+			reasons = append(reasons, differs("running version", running, wanted))
+		}
+	}
+	return reasons
+}
+
+func (u Unit) machineReasons(machine Machine, target version.Version) []string {
+	reasons := []string{}
+	if machine.Deleting {
+		return reasons
+	}
+	if reason := u.versionReason(machine, target); reason != "" {
+		reasons = append(reasons, reason)
+	}
+	// The provider knows its own defaults, so its word beats a comparison of configs.
+	if u.Rules != Plain && !machine.Vouched {
+		if machine.BadServer {
+			reasons = append(reasons, "server config is recorded as something other than a JSON object, wanted the control plane's")
+		}
+		reasons = append(reasons, differences("server config", machine.Server, u.Server)...)
+		reasons = append(reasons, differences("bootstrap config", machine.Bootstrap, u.Bootstrap)...)
+	}
+	if cloned := machine.ClonedFrom; cloned != (Template{}) && u.Template != (Template{}) && cloned != u.Template {
+		reasons = append(reasons, fmt.Sprintf("template is %s/%s, wanted %s/%s", cloned.GroupKind, cloned.Name, u.Template.GroupKind, u.Template.Name))
+	}
+	if len(reasons) == 0 && machine.Outdated != "" {
+		reasons = append(reasons, machine.Outdated)
+	}
+	return reasons
+}
+
+func (u Unit) versionReason(machine Machine, target version.Version) string {
+	if !target.Valid() && u.Rules != Plain {
+		if !u.rke2Accepts(machine.Version.Original()) {
+			return fmt.Sprintf("version is %s, wanted %s", cmp.Or(machine.Version.Original(), "not set"), u.Version.Original())
+		}
+		return ""
+	}
+	switch wanted := cmp.Or(target, u.Version); {
+	case !wanted.Valid():
+	case machine.Version.Valid() && !machine.Version.Is(wanted):
+		return differs("version", machine.Version, wanted)
+	case machine.Kubelet.Valid() && !machine.Kubelet.Is(wanted):
+		return differs("kubelet", machine.Kubelet, wanted)
+	}
+	return ""
+}
+
+// rke2Accepts is the RKE2 provider's own test of a machine's version.
+func (u Unit) rke2Accepts(have string) bool {
+	wanted := u.Version.Original()
+	if u.Rules == RKE2Loose {
+		have, wanted = strings.TrimPrefix(have, "v"), strings.TrimPrefix(wanted, "v")
+		if !strings.Contains(have, "+rke2r") {
+			wanted, _, _ = strings.Cut(wanted, "+")
+		}
+	}
+	return have == wanted
+}
+
+// NodePart compares a Node's kubelet with a target.
+func NodePart(name string, kubelet, target version.Version) fleet.Part {
+	part := fleet.Part{Kind: "Node", Name: name, Reasons: []string{}}
+	if kubelet.Valid() && target.Valid() && !kubelet.Is(target) {
+		part.Drifted, part.Reasons = true, append(part.Reasons, differs("kubelet", kubelet, target))
+	}
+	return part
+}

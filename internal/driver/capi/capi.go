@@ -1,0 +1,104 @@
+// Package capi moves the clusters of a Cluster API management cluster from
+// version to version: by the topology's version where there is one, and
+// otherwise the control plane first and then each pool.
+package capi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// Driver is the capi driver for one management cluster.
+type Driver struct {
+	*driver.Hub
+	stop     context.CancelFunc
+	clusters *driver.Followed[clusterObject]
+	units    *driver.Followed[unitObject]
+	machines *driver.Followed[machineObject]
+
+	nodes sync.Map // driver.Key -> nodeReading
+	used  usedTemplates
+}
+
+// New makes a driver. It follows each kind from the first time that it needs it.
+func New(hub *driver.Hub, source spec.Source) *Driver {
+	ctx, stop := context.WithCancel(context.Background())
+	return &Driver{Hub: hub, stop: stop,
+		clusters: driver.Follow(ctx, hub, source.Namespaces, (*kube.Object).GetName, trimCluster),
+		units:    driver.Follow(ctx, hub, source.Namespaces, clusterOf, trimUnit),
+		machines: driver.Follow(ctx, hub, source.Namespaces, clusterOf, trimMachine)}
+}
+
+// Close implements driver.Driver.
+func (d *Driver) Close() {
+	d.stop()
+	d.Client.Close()
+}
+
+// Clusters implements driver.Surveyor.
+func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
+	all, err := d.snapshots(ctx)
+	clusters := make([]fleet.Cluster, len(all))
+	for i, taken := range all {
+		clusters[i] = taken.listed(d.Source, taken.model(nil))
+	}
+	return clusters, err
+}
+
+func (d *Driver) snapshots(ctx context.Context) (all []snapshot, err error) {
+	clusters, err := d.clusters.All(ctx, clusterKind)
+	if err != nil {
+		return nil, err
+	}
+	for _, cluster := range clusters {
+		if cluster.Deleting {
+			continue
+		}
+		taken, err := d.snapshot(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, taken)
+	}
+	return all, nil
+}
+
+// snapshot reads a cluster's objects from the caches. A kind of control plane
+// that cannot be read is a fault of its own clusters alone.
+func (d *Driver) snapshot(ctx context.Context, cluster clusterObject) (snapshot, error) {
+	taken, key := snapshot{cluster: cluster}, driver.Key(cluster.Namespace, cluster.Meta.Name)
+	if cluster.controlPlane.name == "" {
+		return taken.noControlPlane(""), nil
+	}
+	controlPlanes, err := d.units.In(ctx, cluster.controlPlane.GroupKind, cluster.Namespace)
+	if driver.Refused(err) {
+		return taken.noControlPlane(err.Error()), nil
+	} else if err != nil {
+		return taken, err
+	}
+	controlPlane, found := controlPlanes.Get(cluster.Namespace, cluster.controlPlane.name)
+	if !found {
+		return taken.noControlPlane("it does not exist"), nil
+	}
+	taken.units = []unitObject{controlPlane}
+	for _, kind := range poolKinds {
+		if pools, err := d.units.In(ctx, kind, cluster.Namespace); err == nil {
+			taken.units = append(taken.units, slices.DeleteFunc(pools.Of(key), func(pool unitObject) bool { return pool.deleting })...)
+		} else if !errors.Is(err, driver.ErrUnserved) {
+			return taken, err
+		}
+	}
+	machines, err := d.machines.In(ctx, machineKind, cluster.Namespace)
+	if err != nil {
+		return taken, err
+	}
+	taken.machines = machines.Of(key)
+	return taken, nil
+}

@@ -1,0 +1,169 @@
+package capi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+var topologyVersionPath = []string{"spec", "topology", "version"}
+
+// basis is what an observation read, and what Prepare made for its next step.
+type basis struct {
+	snapshot
+	next   drift.Step
+	clones []clone
+}
+
+// Observe implements driver.Mover.
+func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
+	clusters, err := d.clusters.In(ctx, clusterKind, job.Cluster.Namespace)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	cluster, found := clusters.Get(job.Cluster.Namespace, job.Cluster.Name)
+	if !found || cluster.UID != job.Cluster.UID || cluster.Deleting {
+		return fleet.Observation{Cluster: fleet.Cluster{Ref: job.Cluster}, Gone: true}, nil
+	}
+	taken, err := d.snapshot(ctx, cluster)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	model, read := taken.model(nil), &basis{snapshot: taken}
+	seen, unknown := taken.unknown(d.Source, model)
+	if !unknown {
+		polling := d.askNodes(ctx, taken, model)
+		seen, read.next = model.Judge(drift.Work{Goal: job.Goal, Started: job.Started, Step: job.Step, Done: job.Done})
+		if seen.Cluster = taken.listed(d.Source, model); polling && job.Step != "" {
+			seen.RecheckIn = nodesEvery
+		}
+	}
+	seen.Basis = read
+	return seen, nil
+}
+
+// Reread implements driver.Mover.
+func (d *Driver) Reread(ctx context.Context, job driver.Job) error {
+	return d.reread(ctx, job.Cluster.Namespace, job.Cluster.Name)
+}
+
+// reread covers what Refit writes to. A machine that the cache has yet to hear of only delays a step.
+func (d *Driver) reread(ctx context.Context, namespace, name string) error {
+	clusters, err := d.clusters.In(ctx, clusterKind, namespace)
+	if err == nil {
+		err = clusters.Reread(ctx, namespace, name)
+	}
+	if err != nil {
+		return err
+	}
+	cluster, found := clusters.Get(namespace, name)
+	if !found {
+		return nil
+	}
+	taken, err := d.snapshot(ctx, cluster)
+	for _, unit := range taken.units {
+		if err == nil {
+			var units *kube.Cache[unitObject]
+			if units, err = d.units.In(ctx, unit.kind, namespace); err == nil {
+				err = units.Reread(ctx, namespace, unit.Name)
+			}
+		}
+	}
+	return err
+}
+
+// Step implements driver.Mover.
+func (d *Driver) Step(ctx context.Context, _ driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	read, _ := seen.Basis.(*basis)
+	patch, changed := read.cluster.Patch(edits, nil)
+	wanted := "v" + read.next.Hop.Version
+	if read.next.Unit == drift.WholeCluster {
+		return tolerateUnfinished(errors.Join(unstructured.SetNestedField(patch, wanted, topologyVersionPath...), d.patchCluster(ctx, read.cluster, patch)))
+	}
+	if changed {
+		if err := d.patchCluster(ctx, read.cluster, patch); err != nil {
+			return err
+		}
+	}
+	// The version and the templates change in one patch, or the machines would roll twice.
+	unit := read.units[read.next.Unit]
+	patch = map[string]any{"metadata": map[string]any{"resourceVersion": unit.resourceVersion}}
+	err := unstructured.SetNestedField(patch, wanted, unit.versionPath...)
+	for _, made := range read.clones {
+		err = errors.Join(err, unstructured.SetNestedField(patch, made.name, append(slices.Clone(made.path), "name")...))
+	}
+	units, findErr := d.units.In(ctx, unit.kind, read.cluster.Namespace)
+	if err = errors.Join(err, findErr); err != nil {
+		return err
+	}
+	return units.Patch(ctx, read.cluster.Namespace, unit.Name, patch)
+}
+
+// tolerateUnfinished lets a job try again when the webhook, which reads its own
+// cache, has not yet seen the last upgrade end.
+func tolerateUnfinished(err error) error {
+	if kube.Rejected(err) && strings.Contains(err.Error(), "previous upgrade") {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+func (d *Driver) patchCluster(ctx context.Context, cluster clusterObject, patch map[string]any) error {
+	clusters, err := d.clusters.In(ctx, clusterKind, cluster.Namespace)
+	if err != nil {
+		return err
+	}
+	return clusters.Patch(ctx, cluster.Namespace, cluster.Meta.Name, patch)
+}
+
+// Settle implements driver.Mover. Cluster API cannot take a version back, so there is nothing to withdraw.
+func (d *Driver) Settle(ctx context.Context, _ driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	if read, exists := seen.Basis.(*basis); exists {
+		if patch, changed := read.cluster.Patch(edits, nil); changed {
+			return d.patchCluster(ctx, read.cluster, patch)
+		}
+	}
+	return nil
+}
+
+// Blame implements driver.Mover.
+func (d *Driver) Blame(ctx context.Context, job driver.Job) string {
+	seen, _ := d.Observe(ctx, job) // without one, all that can be said is the last line
+	if read, exists := seen.Basis.(*basis); exists && len(read.units) > 0 {
+		for _, step := range read.model(nil).Steps(job.Goal) {
+			if step.Name != job.Step {
+				continue
+			}
+			object, path := ref{clusterKind, job.Cluster.Name}, topologyVersionPath
+			if step.Unit != drift.WholeCluster {
+				unit := read.units[step.Unit]
+				object, path = ref{unit.kind, unit.Name}, unit.versionPath
+			}
+			if live, err := d.get(ctx, job.Cluster.Namespace, object); err == nil {
+				return fmt.Sprintf("%s of %s %s was put back to %s by %s", strings.Join(path, "."), object.Kind, object.name, step.Has, kube.Manager(live, path...))
+			}
+		}
+	}
+	return "something put the version back"
+}
+
+func (d *Driver) get(ctx context.Context, namespace string, object ref) (*kube.Object, error) {
+	resource, err := d.Resource(ctx, object.GroupKind)
+	if err != nil {
+		return nil, err
+	}
+	return d.Get(ctx, resource, namespace, object.name)
+}
+
+// Disarm implements driver.Cleaner. No request of this driver can be withdrawn.
+func (*Driver) Disarm(context.Context, fleet.Owner) error { return nil }

@@ -1,0 +1,93 @@
+package capi
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// Saved is Cluster API objects that were read from files. Its zero value is empty.
+type Saved struct {
+	clusters map[string]clusterObject // by driver.Key
+	units    map[detailKey]unitObject
+	pools    map[string][]detailKey
+	machines map[string][]machineObject
+	details  details
+	kubelets map[string]version.Version
+}
+
+// Add takes in one object, of any kind.
+func (s *Saved) Add(object *kube.Object) {
+	if s.clusters == nil {
+		*s = Saved{map[string]clusterObject{}, map[detailKey]unitObject{}, map[string][]detailKey{}, map[string][]machineObject{}, details{}, map[string]version.Version{}}
+	}
+	owner, key := driver.Key(object.GetNamespace(), clusterOf(object)), detailKey{object.GetNamespace(), object.GetKind(), object.GetName()}
+	switch kind := refTo(object).GroupKind; {
+	case kind == clusterKind:
+		s.clusters[driver.Key(object.GetNamespace(), object.GetName())] = trimCluster(object)
+	case kind == machineKind:
+		s.machines[owner] = append(s.machines[owner], trimMachine(object))
+	case slices.Contains(poolKinds, kind):
+		s.units[key], s.pools[owner] = trimUnit(object), append(s.pools[owner], key)
+	case strings.HasSuffix(kind.Kind, "ControlPlane"):
+		s.units[key] = trimUnit(object)
+	case kind.Kind == kube.Nodes.Kind:
+		s.kubelets[object.GetName()] = kube.Kubelet(object)
+	default:
+		s.details.add(object)
+	}
+}
+
+// HasClusters reports whether any Cluster was added.
+func (s *Saved) HasClusters() bool { return len(s.clusters) > 0 }
+
+// Survey is what the driver's would find on a hub that held these objects.
+func (s *Saved) Survey(source string, request driver.Request) []fleet.Finding {
+	router := catalog.NewRouter(request.Catalog)
+	findings := make([]fleet.Finding, 0, len(s.clusters))
+	for _, key := range slices.Sorted(maps.Keys(s.clusters)) {
+		taken := s.snapshot(key)
+		model := taken.model(s.details)
+		if taken.cluster.Deleting || !request.Selects(taken.listed(source, model)) {
+			continue
+		}
+		withNodes(model, taken.units, func() (map[string]version.Version, error) {
+			if len(s.kubelets) == 0 {
+				return nil, errors.New("none was saved")
+			}
+			return s.kubelets, nil
+		})
+		findings = append(findings, taken.find(source, model, request, router))
+	}
+	return findings
+}
+
+func (s *Saved) snapshot(key string) snapshot {
+	taken := snapshot{cluster: s.clusters[key]}
+	controlPlane, saved := s.units[detailKey{taken.cluster.Namespace, taken.cluster.controlPlane.Kind, taken.cluster.controlPlane.name}]
+	if !saved {
+		return taken.noControlPlane("it was not saved")
+	}
+	// An object may be in two of the files.
+	pools := slices.Compact(slices.SortedFunc(slices.Values(s.pools[key]), func(a, b detailKey) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+	}))
+	taken.units = []unitObject{controlPlane}
+	for _, pool := range pools {
+		if unit := s.units[pool]; !unit.deleting {
+			taken.units = append(taken.units, unit)
+		}
+	}
+	slices.SortStableFunc(s.machines[key], func(a, b machineObject) int { return cmp.Compare(a.Name, b.Name) })
+	s.machines[key] = slices.CompactFunc(s.machines[key], func(a, b machineObject) bool { return a.Name == b.Name })
+	taken.machines = s.machines[key]
+	return taken
+}

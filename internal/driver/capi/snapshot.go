@@ -1,0 +1,126 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// snapshot is one cluster's objects, from a hub or from a file.
+type snapshot struct {
+	cluster clusterObject
+	// units are the control plane, then the pools; none if the control plane cannot be read.
+	units    []unitObject
+	machines []machineObject
+	// unreadable says why there are no units.
+	unreadable string
+}
+
+func (s snapshot) noControlPlane(cause string) snapshot {
+	wanted := s.cluster.controlPlane
+	s.units, s.unreadable = nil, fmt.Sprintf("its control plane %s/%s cannot be read: %s", wanted.Kind, wanted.name, cause)
+	if wanted.name == "" {
+		s.unreadable = "it has no control plane object"
+	}
+	return s
+}
+
+// model is the cluster as the rules of drift see it. known may be nil.
+func (s snapshot) model(known details) drift.Cluster {
+	model := s.cluster.Cluster
+	model.Units = make([]drift.Unit, len(s.units))
+	index := make(map[string]int, len(s.units))
+	for i, unit := range s.units {
+		model.Units[i], index[unit.String()] = unit.Unit, i
+	}
+	for _, machine := range s.machines {
+		if i, owned := index[machine.owner]; owned {
+			model.Units[i].Machines = append(model.Units[i].Machines, known.complete(s.cluster.Namespace, machine, s.units[i]))
+		}
+	}
+	for i, unit := range s.units {
+		// Nothing else shows what the instances of such a pool really run.
+		if unit.kind == poolKind && len(model.Units[i].Machines) == 0 && unit.Replicas.Wanted > 0 && unit.Version.Valid() {
+			model.Units[i].MustReport = true
+		}
+	}
+	return model
+}
+
+// withNodes fills in, from their Nodes, the pools that have nothing else to show.
+// kubelets is called only if there is one.
+func withNodes(model drift.Cluster, units []unitObject, kubelets func() (map[string]version.Version, error)) (asked bool) {
+	for i, unit := range units {
+		pool := &model.Units[i]
+		if unit.kind != poolKind || !pool.MustReport || len(pool.Running) > 0 || len(unit.nodes) == 0 {
+			continue
+		}
+		byName, err := kubelets()
+		asked = true
+		for _, name := range unit.nodes {
+			if kubelet := byName[name]; err != nil {
+				pool.Unreadable = fmt.Sprintf("the Nodes of %s cannot be read: %v", pool, err)
+			} else if !kubelet.Valid() {
+				pool.Unreadable = fmt.Sprintf("Node %s of %s is not there", name, pool)
+			} else {
+				pool.Running = append(pool.Running, kubelet)
+			}
+		}
+	}
+	return asked
+}
+
+func (s snapshot) ref(source string) fleet.Ref {
+	return fleet.Ref{Source: source, Namespace: s.cluster.Namespace, Name: s.cluster.Meta.Name, UID: s.cluster.UID}
+}
+
+func (s snapshot) listed(source string, model drift.Cluster) fleet.Cluster {
+	listed := fleet.Cluster{Ref: s.ref(source), Labels: s.cluster.Labels, Unhealthy: cmp.Or(s.unreadable, model.Failure, model.Unhealthy)}
+	if len(s.units) > 0 {
+		listed.Version = model.Running().String()
+	}
+	return listed
+}
+
+// unknown is the observation of a cluster that cannot be compared with anything, if this is one.
+func (s snapshot) unknown(source string, model drift.Cluster) (fleet.Observation, bool) {
+	cause := s.unreadable
+	if cause == "" {
+		cause = model.Unusable()
+	}
+	return fleet.Observation{Cluster: s.listed(source, model), Unknown: cause, NotReady: cause, Waiting: cause, Progress: fleet.UnderWay}, cause != ""
+}
+
+// find surveys one cluster.
+func (s snapshot) find(source string, model drift.Cluster, request driver.Request, router *catalog.Router) fleet.Finding {
+	if seen, unknown := s.unknown(source, model); unknown {
+		seen.Blocked = seen.Unknown // with no version to start from, there is no route to pin
+		return fleet.Finding{Observation: seen}
+	}
+	var found fleet.Finding
+	var aim version.Version
+	var blocked error
+	if target := request.TargetFor(s.ref(source)); !target.IsZero() {
+		traits := catalog.Traits{Provider: s.cluster.provider, Distribution: model.Wanted().Distribution()}.Labelled(s.cluster.Labels)
+		if model.Units[0].Rules != drift.Plain {
+			traits.Distribution = version.RKE2
+		}
+		found.Goal, aim, blocked = model.Aim(target, traits, router)
+	}
+	found.Observation, _ = model.Judge(drift.Work{Goal: found.Goal})
+	found.Cluster = s.listed(source, model)
+	if blocked != nil {
+		if found.Blocked = blocked.Error(); !aim.Valid() {
+			found.Unknown = found.Blocked
+		}
+	}
+	if request.Parts {
+		found.Parts = model.Parts(aim)
+	}
+	return found
+}

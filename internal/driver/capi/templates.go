@@ -1,0 +1,207 @@
+package capi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/names"
+)
+
+var templateGroups = []string{"infrastructure." + Group, "bootstrap." + Group}
+
+// wish is a change that a step needs in a template. Templates are immutable, so it is made in a clone.
+type wish struct {
+	original ref
+	// path is where the unit refers to the template.
+	path  []string
+	patch map[string]any
+}
+
+// clone is a template that Prepare made.
+type clone struct {
+	path []string
+	name string
+}
+
+func (s snapshot) wishes(step drift.Step) (wishes []wish) {
+	if step.Unit == drift.WholeCluster {
+		return nil // a ClusterClass owns its templates
+	}
+	unit := s.units[step.Unit]
+	if patch := step.Hop.Templates[unit.template.Kind]; patch != nil {
+		wishes = append(wishes, wish{unit.template, unit.templatePath, patch})
+	}
+	// Under the first RKE2 API, workers install the version in their bootstrap config.
+	if s.units[0].agentOnly && unit.bootstrap.Kind == rke2Config+"Template" {
+		agent := map[string]any{"agentConfig": map[string]any{"version": "v" + step.Hop.Version}}
+		wishes = append(wishes, wish{unit.bootstrap, bootstrapPath, map[string]any{"spec": map[string]any{"template": map[string]any{"spec": agent}}}})
+	}
+	return wishes
+}
+
+// Prepare implements driver.Mover.
+func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation, ledger driver.Ledger) error {
+	read, _ := seen.Basis.(*basis)
+	read.clones = nil
+	for _, wanted := range read.wishes(read.next) {
+		original, err := d.get(ctx, job.Cluster.Namespace, wanted.original)
+		if kube.Missing(err) {
+			return driver.Refusef("%w", err)
+		} else if err != nil {
+			return err
+		}
+		body, changed, err := patchedSpec(original, wanted.patch)
+		if err != nil {
+			return driver.Refusef("patch %s %s: %w", wanted.original.Kind, wanted.original.name, err)
+		} else if !changed {
+			continue
+		}
+		resource, err := d.Resource(ctx, wanted.original.GroupKind)
+		if err != nil {
+			return err
+		}
+		unit, to := read.units[read.next.Unit], read.next.Hop.Version
+		name := names.Suffixed(unit.Name+"-"+to, names.Hash(job.Owner.Run, unit.String(), to), names.MaxLabel)
+		// Nothing of the original's metadata is kept: a GitOps tool would prune the clone.
+		object := resource.New(job.Cluster.Namespace, name, body)
+		object.SetLabels(map[string]string{clusterLabel: job.Cluster.Name})
+		if err := ledger.Ensure(ctx, driver.Describe(resource, job.Cluster.Namespace, name), func(ctx context.Context) (string, error) {
+			return d.CreateOwned(ctx, job.Owner, resource, object)
+		}); err != nil {
+			return err
+		}
+		read.clones = append(read.clones, clone{wanted.path, name})
+	}
+	return nil
+}
+
+func patchedSpec(original *kube.Object, patch map[string]any) (body map[string]any, changed bool, err error) {
+	before, specErr := json.Marshal(map[string]any{"spec": original.Object["spec"]})
+	change, patchErr := json.Marshal(patch)
+	after, err := jsonpatch.MergePatch(before, change)
+	if err = errors.Join(specErr, patchErr, err); err != nil {
+		return nil, false, err
+	}
+	err = utiljson.Unmarshal(after, &body)
+	return body, !jsonpatch.Equal(before, after), err
+}
+
+// usedTemplates is the templates that the fleet's units refer to, worked out
+// once for a whole pass over the ledger.
+type usedTemplates struct {
+	mu   sync.Mutex
+	used map[detailKey]bool
+	at   time.Time
+}
+
+func (d *Driver) inUse(ctx context.Context, template detailKey) (bool, error) {
+	d.used.mu.Lock()
+	defer d.used.mu.Unlock()
+	if time.Since(d.used.at) > time.Second {
+		all, err := d.snapshots(ctx)
+		if err != nil {
+			return false, err
+		}
+		d.used.used = map[detailKey]bool{}
+		for _, taken := range all {
+			taken.noteTemplates(d.used.used)
+		}
+		d.used.at = time.Now()
+	}
+	return d.used.used[template], nil
+}
+
+func (s snapshot) noteTemplates(used map[detailKey]bool) {
+	for _, unit := range s.units {
+		for _, template := range []ref{unit.template, unit.bootstrap} {
+			used[detailKey{s.cluster.Namespace, template.Kind, template.name}] = true
+		}
+	}
+}
+
+// Remove implements driver.Cleaner. The caches spare the hub a request for each
+// template that must stay; one that seems free is checked live.
+func (d *Driver) Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
+	key := detailKey{object.Namespace, object.Kind, object.Name}
+	used, err := d.inUse(ctx, key)
+	if err == nil && !used {
+		used, err = d.neededByItsCluster(ctx, key, driver.ResourceOf(object))
+	}
+	if err != nil {
+		return err
+	} else if used {
+		return driver.ErrInUse
+	}
+	return d.Hub.Remove(ctx, owner, object)
+}
+
+// neededByItsCluster also counts a MachineSet that still has machines: one that
+// is being replaced makes new ones from its own template.
+func (d *Driver) neededByItsCluster(ctx context.Context, key detailKey, resource kube.Resource) (bool, error) {
+	template, err := d.Get(ctx, resource, key.namespace, key.name)
+	if kube.Missing(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	name, used := clusterOf(template), map[detailKey]bool{}
+	clusters, err := d.clusters.In(ctx, clusterKind, key.namespace)
+	if err = errors.Join(err, d.reread(ctx, key.namespace, name)); err != nil {
+		return false, err
+	}
+	if cluster, exists := clusters.Get(key.namespace, name); exists {
+		taken, err := d.snapshot(ctx, cluster)
+		if err != nil || taken.unreadable != "" {
+			return false, errors.Join(fmt.Errorf("cannot tell whether cluster %s uses it: %s", name, taken.unreadable), err)
+		}
+		taken.noteTemplates(used)
+	}
+	sets, err := d.Resource(ctx, machineSetKind)
+	if errors.Is(err, driver.ErrUnserved) {
+		return used[key], nil
+	} else if err == nil {
+		_, err = d.Each(ctx, sets, kube.Query{Namespace: key.namespace, Labels: clusterLabel + "=" + name}, func(set *kube.Object) {
+			if count := replicas(set); count.Wanted+count.Existing > 0 {
+				for _, at := range []ref{refAt(set.Object, templatePaths[0]...), refAt(set.Object, bootstrapPath...)} {
+					used[detailKey{key.namespace, at.Kind, at.name}] = true
+				}
+			}
+		})
+	}
+	return used[key], err
+}
+
+// Owned implements driver.Cleaner.
+func (d *Driver) Owned(ctx context.Context, installation string) (map[string][]fleet.Object, error) {
+	byRun := map[string][]fleet.Object{}
+	for _, group := range templateGroups {
+		kinds, err := d.Discover(ctx, group)
+		if err != nil {
+			return nil, err
+		}
+		for _, namespace := range d.clusters.Namespaces() {
+			for kind, resource := range kinds {
+				if !strings.HasSuffix(kind, "Template") {
+					continue
+				}
+				// What Refit may not list, it has not been allowed to create either.
+				if err := d.CollectOwned(ctx, installation, resource, kube.Query{Namespace: namespace}, byRun); err != nil && !kube.Rejected(err) {
+					return nil, err
+				}
+			}
+		}
+	}
+	return byRun, nil
+}

@@ -1,0 +1,95 @@
+package driver
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/refit-fleet/refit/internal/kube"
+)
+
+// Followed is the caches of one trimmed type: one for each kind and namespace,
+// started when it is first asked for.
+type Followed[T any] struct {
+	hub        *Hub
+	namespaces []string
+	start      func(kube.Resource, string) *kube.Cache[T]
+
+	mu     sync.Mutex
+	caches map[followedKey]*kube.Cache[T]
+}
+
+type followedKey struct {
+	kind      schema.GroupKind
+	namespace string
+}
+
+// Follow prepares caches that last until ctx ends, over some namespaces or, if
+// there are none, over all. cluster is the name of the cluster that an object belongs to.
+func Follow[T any](ctx context.Context, hub *Hub, namespaces []string, cluster func(*kube.Object) string, trim func(*kube.Object) T) *Followed[T] {
+	if len(namespaces) == 0 {
+		namespaces = []string{""}
+	}
+	return &Followed[T]{hub: hub, namespaces: namespaces, caches: map[followedKey]*kube.Cache[T]{},
+		start: func(resource kube.Resource, namespace string) *kube.Cache[T] {
+			return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[T]{Resource: resource, Query: kube.Query{Namespace: namespace},
+				Cluster: func(object *kube.Object) string { return Key(object.GetNamespace(), cluster(object)) },
+				Trim:    func(object *kube.Object, _ *T) T { return trim(object) }})
+		}}
+}
+
+// Namespaces are those that are followed; one empty name stands for all.
+func (f *Followed[T]) Namespaces() []string { return f.namespaces }
+
+// In returns the cache that holds a kind's objects in a namespace, once it is ready.
+func (f *Followed[T]) In(ctx context.Context, kind schema.GroupKind, namespace string) (*kube.Cache[T], error) {
+	return f.await(ctx, kind, namespace, (*kube.Cache[T]).Ready)
+}
+
+// Refresh makes sure that a kind's caches hold everything written before the call.
+func (f *Followed[T]) Refresh(ctx context.Context, kind schema.GroupKind) error {
+	for _, namespace := range f.namespaces {
+		if _, err := f.await(ctx, kind, namespace, (*kube.Cache[T]).Fresh); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// All returns every object of a kind.
+func (f *Followed[T]) All(ctx context.Context, kind schema.GroupKind) (all []T, err error) {
+	for _, namespace := range f.namespaces {
+		cache, err := f.In(ctx, kind, namespace)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, cache.All()...)
+	}
+	return all, nil
+}
+
+func (f *Followed[T]) await(ctx context.Context, kind schema.GroupKind, namespace string, ready func(*kube.Cache[T], context.Context) error) (*kube.Cache[T], error) {
+	resource, err := f.hub.Resource(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	key := followedKey{kind, namespace}
+	if f.namespaces[0] == "" {
+		key.namespace = ""
+	}
+	f.mu.Lock()
+	cache := f.caches[key]
+	if cache == nil || cache.Resource != resource {
+		if cache != nil {
+			cache.Stop()
+		}
+		cache = f.start(resource, key.namespace)
+		f.caches[key] = cache
+	}
+	f.mu.Unlock()
+	if err = ready(cache, ctx); kube.Missing(err) {
+		f.hub.ForgetGroup(kind.Group)
+	}
+	return cache, err
+}

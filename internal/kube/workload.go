@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// The core resources that drivers read.
+var (
+	Nodes   = NewResource("", "v1", "nodes", "Node")
+	secrets = NewResource("", "v1", "secrets", "Secret")
+)
+
+// SecretKey is where a hub keeps a workload cluster's kubeconfig.
+type SecretKey struct{ Namespace, Name, Key string }
+
+// Workload connects to a workload cluster. The Secret is read at every call, as
+// it rotates. No error quotes it.
+func (c *Client) Workload(ctx context.Context, at SecretKey) (*Client, error) {
+	secret, err := c.Get(ctx, secrets, at.Namespace, at.Name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := base64.StdEncoding.DecodeString(Text(secret.Object, "data", at.Key))
+	if err != nil {
+		return nil, fmt.Errorf("the key %s of Secret %s/%s is not base64", at.Key, at.Namespace, at.Name)
+	}
+	client, err := connectUntrusted(data)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig in Secret %s/%s %w", at.Namespace, at.Name, err)
+	}
+	return client, nil
+}
+
+var errUnusable = errors.New("cannot be used")
+
+// connectUntrusted treats a kubeconfig as the code that it is.
+func connectUntrusted(data []byte) (*Client, error) {
+	parsed, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, errUnusable
+	}
+	if field := unsafeField(parsed); field != "" {
+		return nil, fmt.Errorf("is refused: its %s would run a program, read a local file or use a proxy", field)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*parsed, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, errUnusable
+	}
+	// A dialer of its own keeps the transport out of client-go's cache, which never empties.
+	config.Dial = (&net.Dialer{Timeout: requestTimeout}).DialContext
+	client, err := Connect(config)
+	if err != nil {
+		return nil, errUnusable
+	}
+	return client, nil
+}
+
+func unsafeField(config *clientcmdapi.Config) string {
+	set := map[string]bool{}
+	note := func(field string, present bool) { set[field] = set[field] || present }
+	for _, user := range config.AuthInfos {
+		note("exec", user.Exec != nil)
+		note("auth-provider", user.AuthProvider != nil)
+		note("tokenFile", user.TokenFile != "")
+		note("client-certificate", user.ClientCertificate != "")
+		note("client-key", user.ClientKey != "")
+	}
+	for _, cluster := range config.Clusters {
+		note("certificate-authority", cluster.CertificateAuthority != "")
+		note("proxy-url", cluster.ProxyURL != "")
+	}
+	for _, field := range slices.Sorted(maps.Keys(set)) {
+		if set[field] {
+			return field
+		}
+	}
+	return ""
+}
+
+// Kubelet is the version that a Node reports.
+func Kubelet(node *Object) version.Version {
+	return version.Read(Text(node.Object, "status", "nodeInfo", "kubeletVersion"))
+}

@@ -1,0 +1,163 @@
+// Package version compares Kubernetes versions as distributions really write
+// them. SemVer alone calls +rke2r1 and +rke2r2 equal, and -eks-… a prerelease.
+package version
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// The distributions that cannot be installed without naming a revision.
+const (
+	RKE2 = "rke2"
+	K3s  = "k3s"
+)
+
+var (
+	prerelease = regexp.MustCompile(`^((?:alpha|beta|rc|pre|dev|\d)[^-]*)(?:-(.*))?$`)
+	// numbered are the suffixes whose numbers give an order. An EKS hash gives none.
+	numbered = regexp.MustCompile(`^(?:(rke2)r|(k3s)|(k0s|gke|vmware)\.|(rancher))(\d{1,9})(?:-(\d{1,9}))?$`)
+)
+
+// Version is a Kubernetes version. The zero value is no version, as is one that
+// Read could not make sense of.
+type Version struct {
+	text                string
+	valid, short        bool
+	major, minor, patch uint64
+	pre                 string
+	distribution        string
+	revision            [2]int
+}
+
+// Parse reads a version. The v and the patch number may be left out.
+func Parse(text string) (Version, error) {
+	parsed, err := semver.NewVersion(text)
+	if err != nil {
+		return Version{text: text}, fmt.Errorf("%q is not a version such as 1.33.4 or v1.33.4+rke2r1", text)
+	}
+	v := Version{text: text, valid: true, major: parsed.Major(), minor: parsed.Minor(), patch: parsed.Patch()}
+	v.short = strings.Count(text[:strings.IndexAny(text+"+", "+-")], ".") < 2
+	suffix := parsed.Prerelease()
+	if match := prerelease.FindStringSubmatch(suffix); match != nil {
+		v.pre, suffix = match[1], match[2]
+	}
+	if match := numbered.FindStringSubmatch(cmp.Or(parsed.Metadata(), suffix)); match != nil {
+		v.distribution = cmp.Or(match[1:5]...)
+		v.revision[0], _ = strconv.Atoi(match[5])
+		v.revision[1], _ = strconv.Atoi(match[6]) // absent is zero
+	}
+	return v, nil
+}
+
+// Read is Parse for what a cluster reports: text that is no version gives one that is not Valid.
+func Read(text string) Version {
+	if text == "" {
+		return Version{}
+	}
+	v, _ := Parse(text)
+	return v
+}
+
+// Valid reports whether v is a version at all.
+func (v Version) Valid() bool { return v.valid }
+
+// Short reports whether the patch number was left out.
+func (v Version) Short() bool { return v.short }
+
+// Original is the text as it was given.
+func (v Version) Original() string { return v.text }
+
+// String has no v, and always a patch number.
+func (v Version) String() string {
+	if !v.valid {
+		return v.text
+	}
+	if !v.short {
+		return strings.TrimPrefix(v.text, "v")
+	}
+	return fmt.Sprintf("%d.%d.%d%s", v.major, v.minor, v.patch, v.text[strings.IndexAny(v.text+"+", "+-"):])
+}
+
+// Series is the major and minor, as in 1.33.
+func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.major, v.minor) }
+
+// Distribution names the numbered suffix that v has, such as rke2; empty for none.
+func (v Version) Distribution() string { return v.distribution }
+
+// NeedsRevision reports whether a distribution's versions mean nothing without their suffix.
+func NeedsRevision(distribution string) bool { return distribution == RKE2 || distribution == K3s }
+
+// CompareRelease orders by the upstream release alone, whoever built it.
+func (v Version) CompareRelease(other Version) int {
+	order := cmp.Or(cmp.Compare(v.major, other.major), cmp.Compare(v.minor, other.minor), cmp.Compare(v.patch, other.patch))
+	if order != 0 || v.pre == other.pre {
+		return order
+	}
+	return v.bare().Compare(other.bare())
+}
+
+// Compare also orders the revisions of one distribution. A version that names
+// none equals any revision of its release.
+func (v Version) Compare(other Version) int {
+	if order := v.CompareRelease(other); order != 0 || v.distribution != other.distribution {
+		return order
+	}
+	return slices.Compare(v.revision[:], other.revision[:])
+}
+
+// Is reports whether both are versions, and Compare finds them equal.
+func (v Version) Is(other Version) bool { return v.valid && other.valid && v.Compare(other) == 0 }
+
+// Order is a total order for sorting, consistent with Compare.
+func Order(a, b Version) int {
+	return cmp.Or(a.CompareRelease(b), cmp.Compare(a.distribution, b.distribution), a.Compare(b))
+}
+
+// SameMajor reports whether the two share their major number.
+func (v Version) SameMajor(other Version) bool { return v.major == other.major }
+
+// MinorsAbove is how many minors v is ahead of other; negative if it is behind.
+// Another major is further than any number of minors.
+func (v Version) MinorsAbove(other Version) int {
+	const far = 1 << 20
+	if v.major != other.major {
+		return far * cmp.Compare(v.major, other.major)
+	}
+	return int(min(v.minor, far)) - int(min(other.minor, far))
+}
+
+// KubeletSkew is how many minors a kubelet of this version may lag its API server.
+func (v Version) KubeletSkew() int {
+	if v.major == 1 && v.minor < 25 {
+		return 2
+	}
+	return 3
+}
+
+func (v Version) bare() *semver.Version { return semver.New(v.major, v.minor, v.patch, v.pre, "") }
+
+// Constraint is a range of versions, such as 1.33, 1.29.* or ">= 1.30, < 1.34".
+type Constraint struct {
+	parsed *semver.Constraints
+}
+
+// ParseConstraint reads a range.
+func ParseConstraint(text string) (Constraint, error) {
+	parsed, err := semver.NewConstraint(text)
+	if err != nil || strings.TrimSpace(text) == "" {
+		return Constraint{}, fmt.Errorf("%q is not a version or a range such as 1.33, 1.29.* or \">= 1.30, < 1.34\"", text)
+	}
+	return Constraint{parsed}, nil
+}
+
+// Admits tests the upstream release, so that a vendor's suffix changes nothing.
+func (c Constraint) Admits(v Version) bool {
+	return c.parsed != nil && v.valid && c.parsed.Check(v.bare())
+}
