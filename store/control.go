@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -37,10 +36,12 @@ func (s *Store) SetPaused(ctx context.Context, user, rollout string, paused bool
 	})
 }
 
-// Paused lists the live runs that some switch holds.
-func (s *Store) Paused(ctx context.Context) ([]LiveRun, error) {
-	runs, err := loadLiveRuns(ctx, s.pool, nil)
-	return slices.DeleteFunc(runs, func(run LiveRun) bool { return run.Paused == "" }), err
+// Paused says, for each rollout that some switch holds, which one does.
+func (s *Store) Paused(ctx context.Context) (map[string]string, error) {
+	paused := map[string]string{}
+	err := s.pool.QueryRow(ctx, `select coalesce(jsonb_object_agg(rollout, switch) filter (where switch <> ''), '{}')
+		from (select rollout, `+pausedBy+` as switch from (select name as rollout, spec from refit.rollouts) r) held`).Scan(&paused)
+	return paused, err
 }
 
 // latest is the newest run of a rollout.

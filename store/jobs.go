@@ -23,6 +23,8 @@ type Job struct {
 	Cluster fleet.Ref
 	Hub     string
 	Goal    fleet.Goal
+	// Tried lists every step that has passed the gate.
+	Tried []string
 	// BeforeDone is set once the before actions are known to have been applied.
 	BeforeDone bool
 	// Verdict is set if an earlier holder got as far as deciding how the job ends.
@@ -41,14 +43,14 @@ func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (J
 		       j.source, j.namespace, j.name, j.cluster_uid, j.hub_uid, j.goal,
 		       j.slot, j.started, j.before_done, coalesce(j.verdict, ''), j.reason,
 		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
-		       array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id),
+		       array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id), array(select name from refit.steps where job_id = j.id),
 		       r.state <> 'running', r.withdraw, r.reason
 		from taken j join refit.runs r on r.id = j.run_id
 		left join refit.steps open on open.job_id = j.id and open.finished_at is null`, id, worker, token).Scan(
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
 		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Hub, &job.Goal,
 		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,
-		&job.Step, &job.Written, &left, &job.Done, &job.Stopping, &job.Withdraw, &job.StopReason)
+		&job.Step, &job.Written, &left, &job.Done, &job.Tried, &job.Stopping, &job.Withdraw, &job.StopReason)
 	job.Deadline = time.Now().Add(left)
 	return job, orElse(err, ErrLost)
 }

@@ -22,7 +22,7 @@ type LiveRun struct {
 const pausedBy = `case
 	when (select paused from refit.installation) then 'paused by refit pause --all'
 	when (select paused from refit.rollouts where name = r.rollout) then 'paused by refit pause ' || r.rollout
-	when (r.spec ->> 'paused')::boolean then 'paused by its document'
+	when (r.spec ->> 'paused')::boolean then 'paused by its document (paused: true, or enable: false)'
 	else '' end`
 
 // liveRuns is one statement, so that its counters agree with each other. Each

@@ -85,3 +85,22 @@ func (s *Store) FinishSurvey(ctx context.Context, task Task, hub string, entries
 		return err
 	})
 }
+
+// UnfinishedCleanups lists, by task, the finished runs whose requests on a source may still stand.
+func (s *Store) UnfinishedCleanups(ctx context.Context, source string) (map[int64]fleet.Owner, error) {
+	owners := map[int64]fleet.Owner{}
+	_, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (task int64, err error) {
+		owner := fleet.Owner{Installation: s.installation}
+		err = row.Scan(&task, &owner.Run)
+		owners[task] = owner
+		return task, err
+	}, `select t.id, r.key from refit.tasks t join refit.runs r on r.id = t.run_id
+		where t.source = $1 and t.kind = 'cleanup' and t.fault <> '' and t.state = 'done' and r.finished_at is not null`, source)
+	return owners, err
+}
+
+// NoteDisarmed takes a task off that list. What the ledger has left is the sweep's to delete.
+func (s *Store) NoteDisarmed(ctx context.Context, task int64) error {
+	_, err := s.pool.Exec(ctx, `update refit.tasks set fault = '' where id = $1`, task)
+	return err
+}

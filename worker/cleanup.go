@@ -53,7 +53,14 @@ func (p *post) sweep(ctx context.Context, search bool) error {
 	if err != nil {
 		return err
 	}
-	var faults []error
+	unfinished, err := p.Store.UnfinishedCleanups(ctx, p.source.Name())
+	faults := []error{err}
+	for task, owner := range unfinished {
+		if err = p.driver.Disarm(ctx, owner); err == nil {
+			err = p.Store.NoteDisarmed(ctx, task)
+		}
+		faults = append(faults, err)
+	}
 	if search {
 		owned, err := p.driver.Owned(ctx, p.Store.Installation())
 		faults = append(faults, err)

@@ -64,10 +64,3 @@ func (p *post) updateInventory(ctx context.Context, task store.Task, recorded *[
 func (p *post) recordInventory(ctx context.Context, task store.Task) error {
 	return p.updateInventory(ctx, task, new([]fleet.Cluster))
 }
-
-// doubtHub has the hub's identity checked again: after an outage, another may answer at its address.
-func (p *post) doubtHub() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.hub = ""
-}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -36,6 +37,8 @@ type job struct {
 	doubtful bool
 	// writeFault is why the open step's request has not been accepted yet.
 	writeFault error
+	// blindSince is when the hub stopped answering; zero while it does.
+	blindSince time.Time
 	noted      string
 	notedAt    time.Time
 	// over is set once the job has left this worker's hands.
@@ -111,8 +114,16 @@ func (j *job) heed(halt *store.Halt) {
 }
 
 func (j *job) decide(ctx context.Context) (fleet.Observation, plan.Move) {
+	facts := j.Job.Job
 	seen, err := j.observe(ctx)
-	if err != nil {
+	if err == nil {
+		j.blindSince = time.Time{}
+	} else {
+		// A step is observed before it times out, so the hub gets time to come back.
+		j.blindSince = cmp.Or(j.blindSince, time.Now())
+		if patience := j.blindSince.Add(j.Spec.Strategy.ReadyTimeout.Std()); patience.After(facts.Deadline) {
+			facts.Deadline = patience
+		}
 		// What cannot be read is neither success nor drift. A step may still be going on.
 		fault := "cannot read the hub: " + err.Error()
 		seen = fleet.Observation{NotReady: fault, Unknown: fault, Waiting: fault, Progress: fleet.UnderWay, RecheckIn: longestPause}
@@ -120,7 +131,7 @@ func (j *job) decide(ctx context.Context) (fleet.Observation, plan.Move) {
 	if j.writeFault != nil && seen.Progress == fleet.NotRequested {
 		seen.Waiting = j.writeFault.Error()
 	}
-	return seen, plan.Next(j.Job.Job, seen, time.Now())
+	return seen, plan.Next(facts, seen, time.Now())
 }
 
 func (j *job) observe(ctx context.Context) (fleet.Observation, error) {
@@ -141,7 +152,7 @@ func (j *job) observe(ctx context.Context) (fleet.Observation, error) {
 }
 
 func (j *job) forDriver() driver.Job {
-	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done}
+	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done, Tried: j.Tried}
 }
 
 func (j *job) record(ctx context.Context, call func() error) error { return record(ctx, j.log, call) }
@@ -175,7 +186,10 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	if open, err := j.passGate(ctx, step); !open {
 		return err
 	}
-	j.Started, j.Step, j.Written = true, step, false
+	j.Started, j.Step, j.Written, j.Tried = true, step, false, append(j.Tried, step)
+	if !time.Now().Before(j.Deadline) {
+		return j.conclude(ctx, seen, plan.TimedOut, step+" was not started: the job's time had run out")
+	}
 	var edits spec.Edits
 	if !j.BeforeDone {
 		edits = j.Spec.Actions.Before
@@ -203,8 +217,8 @@ func (j *job) noteWritten(ctx context.Context) error {
 // wait sleeps until something may have changed, and shows in the record what it waits for.
 func (j *job) wait(ctx context.Context, seen fleet.Observation, reason string, news <-chan struct{}) error {
 	limit := longestWait
-	if j.Step != "" {
-		limit = min(limit, time.Until(j.Deadline))
+	if left := time.Until(j.Deadline); j.Step != "" && (left > 0 || seen.RecheckIn <= 0) {
+		limit = min(limit, left)
 	}
 	if seen.RecheckIn > 0 {
 		limit = min(limit, seen.RecheckIn)

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/messages"
@@ -24,9 +27,9 @@ type post struct {
 	log    *slog.Logger
 	ledger ledgerMemo
 
-	mu sync.Mutex
+	asking singleflight.Group
 	// hub is the identity that the driver was last seen to lead to, if that was the pinned one.
-	hub string
+	hub atomic.Pointer[string]
 
 	batches batchCounter
 }
@@ -75,37 +78,34 @@ func claiming[T any](p *post, claim func(ctx context.Context, id int64, worker, 
 	}
 }
 
-// verifyHub asks the hub who it is, and refuses any but the one that the source is pinned to.
+// verifyHub asks the hub who it is, and refuses any but the one that the source
+// is pinned to. Jobs that ask at once share one request.
 func (p *post) verifyHub(ctx context.Context) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.verifyHubLocked(ctx)
-}
-
-// knownHub is verifyHub, but asks only if the shift has had no good answer yet.
-func (p *post) knownHub(ctx context.Context) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.hub != "" {
-		return p.hub, nil
-	}
-	return p.verifyHubLocked(ctx)
-}
-
-func (p *post) verifyHubLocked(ctx context.Context) (string, error) {
-	hub, err := p.driver.Identity(ctx)
-	if err != nil {
-		return "", err
-	}
-	if hub != p.hub {
-		p.hub = ""
-		if err := p.Store.PinHub(ctx, p.source.Name(), hub); err != nil {
-			return "", err
+	answer, err, _ := p.asking.Do("", func() (any, error) {
+		hub, err := p.driver.Identity(ctx)
+		if known := p.hub.Load(); err != nil || known != nil && *known == hub {
+			return hub, err
 		}
-	}
-	p.hub = hub
-	return hub, nil
+		p.doubtHub()
+		if err = p.Store.PinHub(ctx, p.source.Name(), hub); err == nil {
+			p.hub.Store(&hub)
+		}
+		return hub, err
+	})
+	hub, _ := answer.(string)
+	return hub, err
 }
+
+// knownHub is verifyHub, but asks only if the last answer is in doubt.
+func (p *post) knownHub(ctx context.Context) (string, error) {
+	if known := p.hub.Load(); known != nil {
+		return *known, nil
+	}
+	return p.verifyHub(ctx)
+}
+
+// doubtHub has the hub's identity checked again: after an outage, another may answer at its address.
+func (p *post) doubtHub() { p.hub.Store(nil) }
 
 // patiently tries a task's work for as long as its run's readyTimeout, showing
 // in status what holds it up. It returns the last failure if it gave up.
@@ -123,7 +123,7 @@ func (p *post) finishTask(ctx context.Context, task store.Task, fault error) err
 	var text string
 	if fault != nil {
 		text = fault.Error()
-		p.log.Warn("a task gave up", "rollout", task.Rollout, "run", task.Run, "error", fault)
+		p.log.Info("a task gave up", "rollout", task.Rollout, "run", task.Run, "error", fault)
 	}
 	return record(ctx, p.log, func() error { return p.Store.FinishTask(ctx, task.Hold, text) })
 }

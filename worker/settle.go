@@ -47,7 +47,7 @@ func (j *job) finish(ctx context.Context) error {
 			reasons = append(reasons, "the onFailure actions failed: "+err.Error())
 		}
 		if seen, err := j.withdraw(ctx); err != nil {
-			reasons = append(reasons, stillStanding(err))
+			reasons = append(reasons, "the request could not be withdrawn, and may still take effect: "+err.Error())
 		} else if seen.Irrevocable != "" {
 			reasons = append(reasons, seen.Irrevocable)
 		}
@@ -55,10 +55,7 @@ func (j *job) finish(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return j.end(ctx, state, strings.Join(reasons, "; "))
-}
-
-func (j *job) end(ctx context.Context, state plan.JobState, reason string) error {
+	reason := strings.Join(reasons, "; ")
 	j.over = true
 	err := j.record(ctx, func() error { return j.store.Finish(ctx, j.Hold, state, reason) })
 	if err == nil {
@@ -67,17 +64,13 @@ func (j *job) end(ctx context.Context, state plan.JobState, reason string) error
 	return err
 }
 
-func stillStanding(err error) string {
-	return "the request could not be withdrawn, and may still take effect: " + err.Error()
-}
-
 // yield sends the job back to pending, with nothing of it left standing on the hub.
 func (j *job) yield(ctx context.Context, how store.Yielding) error {
 	if j.Started {
-		if _, err := j.withdraw(ctx); ctx.Err() != nil {
+		if seen, err := j.withdraw(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			return j.end(ctx, plan.Failed, how.Reason+"; "+stillStanding(err))
+			return j.conclude(ctx, seen, plan.Failed, "it could not stand down ("+how.Reason+"): "+err.Error())
 		}
 	}
 	j.over = true

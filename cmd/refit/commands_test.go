@@ -41,7 +41,7 @@ func TestAPartialRunIsRetriedAndItsHistoryRead(t *testing.T) {
 	equal(t, s.rows(0, "run", "history", "--since", "2999-01-01"), nil)
 	s.says(0, "n,one\n3,t\n", "sql", "select count(*) as n, 't' as one from job_history", "-o", "csv")
 	s.says(exitFailure, "read-only", "sql", "delete from rollouts")
-	s.says(0, "Nothing of rollout r is left", "cleanup", "r")
+	s.says(0, "have left nothing", "cleanup", "r")
 	saved, _ := s.expect(0, "get", "rollout", "r", "-o", "yaml")
 	equal(t, s.rows(0, "result started", "apply", "-f", s.file("saved.yaml", saved)), []string{"unchanged false"})
 	s.expect(0, "delete", "rollout", "r")

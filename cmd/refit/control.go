@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,9 +58,9 @@ func (a *app) setPaused(ctx context.Context, name string, pause bool) error {
 	}
 	a.sayf("Resumed %s.", subject)
 	held, err := db.Paused(ctx)
-	for _, run := range held {
-		if name == "" || name == run.Rollout {
-			a.sayf("Rollout %s is still %s.", run.Rollout, run.Paused)
+	for _, rollout := range slices.Sorted(maps.Keys(held)) {
+		if name == "" || name == rollout {
+			a.sayf("Rollout %s is still %s.", rollout, held[rollout])
 		}
 	}
 	a.warnIfUnattended()
@@ -167,7 +168,7 @@ func (a *app) cleanUp(ctx context.Context, db *store.Store, name string, wait *w
 	case err != nil:
 		return err
 	case len(left) == 0:
-		a.sayf("Nothing of rollout %s is left on its hubs.", name)
+		a.sayf("The finished runs of rollout %s have left nothing. A live run cleans up when it ends.", name)
 	case wait == nil:
 		a.sayf("The workers will delete these:")
 	case slices.ContainsFunc(left, func(entry store.Entry) bool { return entry.Fault != driver.ErrInUse.Error() }):

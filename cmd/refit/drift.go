@@ -17,7 +17,7 @@ import (
 type driftFlags struct {
 	hubFlags
 	target         targetFlags
-	selector       string
+	selector       []string
 	nodeSelector   string
 	files, objects []string
 }
@@ -37,7 +37,7 @@ What cannot be read is not drift: it is the row's error, and the exit status is 
 	}
 	flags.register(command)
 	flags.target.register(command)
-	command.Flags().StringVarP(&flags.selector, "selector", "l", "", "only the clusters that match this label selector")
+	selectorFlag(command, &flags.selector)
 	command.Flags().StringArrayVar(&flags.objects, "objects", nil, "read saved output of kubectl get -o yaml, not a hub (repeatable)")
 	command.Flags().StringVar(&flags.nodeSelector, "node-selector", "", "among saved Nodes, only those that match this label selector")
 	fileFlag(command, &flags.files)
@@ -136,18 +136,20 @@ func (a *app) surveyHubs(ctx context.Context, flags hubFlags, given spec.Set, re
 }
 
 func (a *app) printDrift(findings []fleet.Finding) error {
-	err := printAll(a, []string{"cluster", "version", "drifted", "error", "parts"}, nil, findings, func(found fleet.Finding) []any {
-		var parts any = append([]fleet.Part{}, found.Parts...)
-		if !a.format.Structured() {
-			parts = summarise(found.Parts)
+	err := printAll(a, []string{"cluster", "version", "drifted", "error", "parts", "summary"}, []string{"cluster", "version", "drifted", "summary"}, findings, func(found fleet.Finding) []any {
+		summary := summarise(found.Parts)
+		if found.Unknown != "" {
+			summary = "unknown: " + found.Unknown
 		}
-		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), found.Drifted(), orNil(found.Unknown), parts}
+		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), found.Drifted(), orNil(found.Unknown), append([]fleet.Part{}, found.Parts...), summary}
 	})
 	if err == nil && slices.ContainsFunc(findings, func(found fleet.Finding) bool { return found.Unknown != "" }) {
 		return exitError{status: exitFailure}
 	}
 	return err
 }
+
+const reasonsShown = 3
 
 // summarise gives each reason for drift once, with how many parts share it.
 func summarise(parts []fleet.Part) string {
@@ -164,6 +166,9 @@ func summarise(parts []fleet.Part) string {
 		if counts[reason] > 1 {
 			reasons[i] = fmt.Sprintf("%s (x%d)", reason, counts[reason])
 		}
+	}
+	if len(reasons) > reasonsShown {
+		reasons = append(reasons[:reasonsShown], fmt.Sprintf("%d more", len(reasons)-reasonsShown))
 	}
 	return strings.Join(reasons, "; ")
 }

@@ -119,7 +119,7 @@ func (a *app) printResult(ctx context.Context, statuses []store.Status) error {
 		case status.State.Final():
 		case a.unattended():
 			a.sayf("Run %d of %s is still live: steps under way go on, and no new one starts.\n"+
-				"Carry on with `refit run` or `refit up`, or end it with `refit abort %[2]s`.", status.Run, status.Rollout)
+				"Carry on with the same command or `refit up`, or end it with `refit abort %[2]s`.", status.Run, status.Rollout)
 		default:
 			a.sayf("Run %d of %s is still live. Follow it with `refit status %[2]s --watch`, or end it with `refit abort %[2]s`.",
 				status.Run, status.Rollout)

@@ -13,6 +13,7 @@ import (
 	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/output"
+	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/store"
 )
@@ -24,7 +25,7 @@ const (
 
 func (a *app) getCommand() *cobra.Command {
 	var hub hubFlags
-	var selector string
+	var selector []string
 	command := &cobra.Command{
 		Use:   "get KIND [NAME]",
 		Short: "List clusters, runs or documents",
@@ -43,14 +44,14 @@ kubeconfig does not reach, they come from the workers' last inventory.`,
 			if kind == kindCluster {
 				return a.getClusters(command.Context(), hub, name, selector)
 			}
-			if selector != "" {
+			if len(selector) > 0 {
 				return usagef("--selector is for clusters only")
 			}
 			return a.getStored(command.Context(), kind, name)
 		},
 	}
 	hub.register(command)
-	command.Flags().StringVarP(&selector, "selector", "l", "", "only the clusters that match this label selector")
+	selectorFlag(command, &selector)
 	return a.printsRows(command)
 }
 
@@ -81,8 +82,12 @@ func (a *app) getStored(ctx context.Context, kind, name string) error {
 		if err != nil {
 			return err
 		}
+		paused, err := db.Paused(ctx)
+		if err != nil {
+			return err
+		}
 		return printDocuments(a, kind, name, rollouts, []string{"sources", "target", "paused"}, func(r spec.Document[spec.Rollout]) []any {
-			return []any{r.Spec.Sources, r.Spec.Target.String(), r.Spec.Paused}
+			return []any{r.Spec.Sources, r.Spec.Target.String(), paused[r.Name()]}
 		})
 	}
 	if name != "" {
@@ -107,21 +112,7 @@ func printDocuments[D spec.Named](a *app, kind, name string, documents []D, colu
 	return printAll(a, append([]string{"name"}, columns...), nil, documents, func(d D) []any { return append([]any{d.Name()}, row(d)...) })
 }
 
-// clusterFilter takes the clusters that have a name, if one is given, and match a selector, if one is.
-func clusterFilter(name, selectorText string) (func(fleet.Cluster) bool, error) {
-	var selector spec.Selector
-	if selectorText != "" {
-		var err error
-		if selector, err = spec.ParseSelector(selectorText); err != nil {
-			return nil, usagef("--selector: %w", err)
-		}
-	}
-	return func(cluster fleet.Cluster) bool {
-		return (name == "" || slices.Contains(cluster.Spellings(), name)) && (selector.IsZero() || selector.Matches(cluster.Labels))
-	}, nil
-}
-
-func (a *app) getClusters(ctx context.Context, hub hubFlags, name, selector string) error {
+func (a *app) getClusters(ctx context.Context, hub hubFlags, name string, selector []string) error {
 	wanted, err := clusterFilter(name, selector)
 	if err != nil {
 		return err
@@ -170,4 +161,28 @@ func (a *app) listClusters(ctx context.Context, book *sourceBook, source string)
 		return nil, time.Time{}, fmt.Errorf("source %s: %w", source, err)
 	}
 	return clusters, time.Now(), nil
+}
+
+func selectorFlag(command *cobra.Command, selectors *[]string) {
+	command.Flags().StringArrayVarP(selectors, "selector", "l", nil, "the clusters that match this label selector; given again, those that match either")
+}
+
+func parseSelectors(texts []string) ([]spec.Selector, error) {
+	selectors := make([]spec.Selector, len(texts))
+	for i, text := range texts {
+		var err error
+		if selectors[i], err = spec.ParseSelector(text); err != nil {
+			return nil, usagef("--selector: %w", err)
+		}
+	}
+	return selectors, nil
+}
+
+// clusterFilter takes the clusters that have a name, if one is given, and match a selector, if any is.
+func clusterFilter(name string, texts []string) (func(fleet.Cluster) bool, error) {
+	selectors, err := parseSelectors(texts)
+	matches := plan.Selects(spec.Rollout{Selectors: selectors, All: len(texts) == 0})
+	return func(cluster fleet.Cluster) bool {
+		return (name == "" || slices.Contains(cluster.Spellings(), name)) && matches(cluster)
+	}, err
 }

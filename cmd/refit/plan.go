@@ -63,6 +63,14 @@ func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
 		if err != nil {
 			return fmt.Errorf("rollout %s: %w", rollout.Name(), err)
 		}
+		for _, warning := range plan.Warnings(rollout.Spec, layout) {
+			a.sayf("%s: %s", rollout.Name(), warning)
+		}
+		if a.store != nil {
+			if last, err := a.store.Status(ctx, rollout.Name(), 0); err == nil && !last.State.Final() {
+				a.sayf("%s: run %d is live, and `refit run` would attach to it; this is the plan for a new one", rollout.Name(), last.Run)
+			}
+		}
 		for i, batch := range plan.Batches(rollout.Spec, layout) {
 			entry := layout.Entries[i]
 			rows = append(rows, []any{rollout.Name(), entry.ID(), layout.Stages[entry.Stage].Name, orNil(batch), entry.Action(),

@@ -46,7 +46,7 @@ func (w *workFlags) register(command *cobra.Command) {
 	w.target.register(command)
 	flags := command.Flags()
 	flags.StringVar(&w.name, "name", "", "name of the rollout; the default follows from the clusters and the target")
-	flags.StringArrayVarP(&w.selectors, "selector", "l", nil, "also take the clusters that match this label selector (repeatable)")
+	selectorFlag(command, &w.selectors)
 	flags.BoolVar(&w.all, "all", false, "take every cluster")
 	flags.StringVar(&w.concurrency, "max-concurrency", "", "how many clusters at a time, as a number or a percentage (default 1)")
 }
@@ -87,12 +87,8 @@ func (w workFlags) rollout(clusters []string) (none spec.Document[spec.Rollout],
 	if w.target.IsZero() || len(clusters)+len(w.selectors) == 0 && !w.all {
 		return none, usagef("give -f FILE, or clusters (by name, -l or --all) and a target (--to, --track or --policy)")
 	}
-	for _, text := range w.selectors {
-		selector, err := spec.ParseSelector(text)
-		if err != nil {
-			return none, usagef("--selector: %w", err)
-		}
-		rollout.Selectors = append(rollout.Selectors, selector)
+	if rollout.Selectors, err = parseSelectors(w.selectors); err != nil {
+		return none, err
 	}
 	if w.concurrency != "" {
 		rollout.Strategy.MaxConcurrency = new(spec.Amount)

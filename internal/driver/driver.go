@@ -96,9 +96,9 @@ type Job struct {
 	Goal    fleet.Goal
 	// Started is set once the job may have written.
 	Started bool
-	// Step is the open step, if any, and Done those seen through.
-	Step string
-	Done []string
+	// Step is the open step, if any. Tried are all that passed the gate, and Done those seen through.
+	Step        string
+	Tried, Done []string
 }
 
 // Ledger records the objects that a driver creates.

@@ -176,3 +176,61 @@ func TestHistoryIsAppendOnlyOutlivesItsDocumentsAndHoldsNoCredential(t *testing.
 		w.Expect("0", `select count(*) from `+table+` t where strpos(t::text, $1) > 0`, w.Hub.Config().BearerToken)
 	}
 }
+
+func TestAStepIsNotWrittenOnceItsTimeHasRunOut(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", old))
+	w.startScheduler()
+	stopWorker := w.startWorker()
+	w.apply(rollout("r", "\n  paused: true"))
+	w.awaitReason("r", "paused")
+	stopWorker()
+	w.apply(rollout("r", ""))
+	w.awaitJobs("r", "a queued")
+	w.Do(`update jobs set deadline = now()`)
+	w.startWorker()
+	w.awaitEnd("r", plan.RunFailed, "")
+	w.expectJobs("r", "a timed_out")
+	equal(t, w.Witness("a").Started, nil)
+}
+
+func TestTheSweepWithdrawsWhatNoWorkerCameToWithdraw(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", stuck))
+	w.startScheduler()
+	stopWorker := w.startWorker()
+	w.apply(rollout("r", "\n  actions: {deleteObjects: false}"))
+	w.AwaitEnforcing("a")
+	stopWorker()
+	w.Do(`update runs set ready_timeout = '1ms'`)
+	_, err := w.store.Abort(t.Context(), "tester", "r")
+	testenv.Must(t, err)
+	w.awaitEnd("r", plan.RunAborted, "no worker took the cleanup")
+	w.expectReason("a", "may still take effect")
+	w.startWorker()
+	testenv.Await(t, "the request to be withdrawn", func() bool { return !w.Enforcing(w.Full("a")) })
+}
+
+func TestASoakAlsoHoldsAPolicyThatAnEarlierStepSatisfied(t *testing.T) {
+	w := newWorld(t, []sim.Policy{{Name: "platform"}, {Name: "validator", Annotations: map[string]string{"ran.openshift.io/soak-seconds": "4"}}}, named("a", stuck))
+	w.start()
+	w.apply(rollout("r", "\n  target: {policies: [$F/platform, $F/validator]}"))
+	w.AwaitEnforcing("a")
+	complied := w.Text(`select clock_timestamp()`)
+	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Compliant = map[string]bool{"platform": true, "validator": true} })
+	w.awaitEnd("r", plan.RunSucceeded, "")
+	w.Expect("t", `select finished_at >= $1::text::timestamptz + '4s' from job_history`, complied)
+}
+
+func TestARetryKeepsAPolicyThatIsNoLongerPlaced(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", stuck))
+	w.start()
+	w.apply(rollout("r", "\n  strategy: {stepTimeout: 1s}"))
+	w.awaitEnd("r", plan.RunFailed, "")
+	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Unplaced = true })
+	testenv.Await(t, "the replica to go", func() bool {
+		_, err := w.Hub.Client.Get(t.Context(), sim.Policies, w.Full("a"), w.Name+".platform")
+		return kube.Missing(err)
+	})
+	_, err := w.store.Retry(t.Context(), "tester", "r")
+	testenv.Must(t, err)
+	w.awaitReason("r", "policy $F/platform has no replica")
+}

@@ -216,7 +216,7 @@ func TestOnlyThreeSettingsMayChangeUnderALiveRun(t *testing.T) {
 	w.apply(rollout("r", "\n  paused: true\n  strategy: {mode: Rolling}"))
 	w.awaitReason("r", "paused by its document")
 	_, err := w.tryApply(rollout("other", ""), rollout("r", "\n  strategy: {mode: Batch}"))
-	if faults, _ := errors.AsType[spec.Faults](err); len(faults) != 1 || faults[0].Field != "spec.strategy" || faults[0].Line == 0 {
+	if faults, _ := errors.AsType[spec.Faults](err); len(faults) != 1 || faults[0].Field != "spec.strategy.mode" || faults[0].Line == 0 {
 		t.Fatalf("got %v", err)
 	}
 	w.Expect("r", `select rollout from run_history`)

@@ -94,6 +94,8 @@ type Observation struct {
 	Progress Progress
 	// Waiting is what that step still lacks, in the platform's words.
 	Waiting string
+	// Soaking is set if all that it lacks is to stay as it is for RecheckIn.
+	Soaking bool
 	// Failure is the platform's verdict that the step cannot succeed.
 	Failure string
 	// Standing is set while a request of this job may still take effect.

@@ -3,7 +3,6 @@
 package kube
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,8 +24,10 @@ func (k Kubeconfig) loader(context string) clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 }
 
-// ErrNoContext means that neither a kubeconfig nor a pod's service account names a hub.
-var ErrNoContext = errors.New("no kubeconfig context is set: pass --context, set KUBECONFIG, or apply a Source")
+func (k Kubeconfig) noContext() error {
+	return fmt.Errorf("kubeconfig %s is missing or has no current context: pass --context, set KUBECONFIG, or apply a Source",
+		strings.Join(k.loader("").ConfigAccess().GetLoadingPrecedence(), ", "))
+}
 
 // CurrentContext names the context that kubectl would use. It is empty inside a
 // pod with no kubeconfig.
@@ -36,7 +37,7 @@ func (k Kubeconfig) CurrentContext() (string, error) {
 		return "", fmt.Errorf("read kubeconfig: %w", err)
 	}
 	if _, err := rest.InClusterConfig(); raw.CurrentContext == "" && err != nil {
-		return "", ErrNoContext
+		return "", k.noContext()
 	}
 	return raw.CurrentContext, nil
 }
@@ -52,7 +53,7 @@ func (k Kubeconfig) Config(context string) (*rest.Config, error) {
 	case err != nil:
 		return nil, fmt.Errorf("read kubeconfig: %w", err)
 	case context == "" && raw.CurrentContext == "":
-		return nil, ErrNoContext
+		return nil, k.noContext()
 	case context != "" && raw.Contexts[context] == nil:
 		return nil, fmt.Errorf("the kubeconfig has no context %q; it has: [%s]",
 			context, strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", "))

@@ -30,7 +30,7 @@ func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string 
 	}
 	switch busy := run.Slots+run.Confirming+run.OpenTasks > 0; {
 	case hindrance.Unserved != "" && hindrance.Age > workerGrace && (busy || decision.Turn != Hold):
-		parts = append(parts, "no worker serves source "+hindrance.Unserved)
+		parts = append(parts, "no worker serves source "+hindrance.Unserved+": start `refit up`, `refit worker` or `refit run`")
 	case busy:
 		parts = append(parts, hindrance.UnderWay)
 	case decision.Turn == Release:

@@ -110,7 +110,7 @@ func nextInStep(job Job, seen fleet.Observation, now time.Time) (move Move, deci
 		return cancelled(job), true
 	case seen.Failure != "":
 		return conclude(Failed, job.Step+": "+seen.Failure), true
-	case !now.Before(job.Deadline):
+	case !now.Before(job.Deadline) && !seen.Soaking:
 		return conclude(TimedOut, job.Step+" did not finish in time: "+cmp.Or(seen.Waiting, "its request was never accepted")), true
 	case seen.Progress == fleet.UnderWay && !job.Written && seen.Unknown == "":
 		return Move{Act: NoteWritten}, true

@@ -141,10 +141,19 @@ func (d *decoder) list(node *yaml.Node, into reflect.Value, path string) {
 	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
 	for i, item := range node.Content {
 		d.value(item, into.Index(i), index(path, i))
+		if into.Type().Elem() == reflect.TypeFor[Selector]() && i > 0 && touches(node.Content[i-1], item) {
+			d.fail(index(path, i), `is a selector of its own, which widens the choice: write "%s,%s" in quotes if both must hold, or put a space after the comma`,
+				node.Content[i-1].Value, item.Value)
+		}
 		if isNull(resolve(item)) {
 			d.fail(index(path, i), "is empty: give it a value or remove it")
 		}
 	}
+}
+
+// touches reports whether only a comma stands between two unquoted items.
+func touches(before, after *yaml.Node) bool {
+	return before.Kind == yaml.ScalarNode && before.Style == 0 && after.Line == before.Line && after.Column == before.Column+len(before.Value)+1
 }
 
 func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, path string) {

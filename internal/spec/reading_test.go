@@ -124,6 +124,7 @@ func TestBadDocumentsAreRefused(t *testing.T) {
 		header + target + "  selectors: [{}]":                  "would match every cluster",
 		header + target + "  selectors:\n  -\n":                "spec.selectors[0]: is empty",
 		header + target + "  all: true\n  selectors: [a=b]":    "spec.all: would take every cluster",
+		header + target + "  selectors: [env=prod,region=eu]":  `write "env=prod,region=eu" in quotes`,
 		header + "  all: true":                                 "spec.target: must name",
 		header + target + "  all: true\n  dependsOn: [r]":      "forms a cycle: r -> r",
 		cleanRollout + "---\n" + cleanRollout:                  `f.yaml:13: metadata.name: Rollout "r" is already defined at f.yaml:3`,

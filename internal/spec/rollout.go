@@ -3,7 +3,8 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
-	"reflect"
+	"maps"
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -147,19 +148,23 @@ func (r Rollout) Retuned(next Rollout) Rollout {
 
 // differences compares the stored forms, in which empty and absent are one.
 func differences(a, b Rollout) []string {
-	left, right := storedForm(a), storedForm(b)
-	var fields []string
-	for _, field := range fieldNames(reflect.TypeFor[Rollout]()) {
-		if string(left[field]) != string(right[field]) {
-			fields = append(fields, "spec."+field)
-		}
-	}
-	return fields
+	// A Rollout holds nothing that JSON cannot carry.
+	left, _ := json.Marshal(a)
+	right, _ := json.Marshal(b)
+	return differingFields("spec", left, right)
 }
 
-func storedForm(r Rollout) (fields map[string]json.RawMessage) {
-	// A Rollout holds nothing that JSON cannot carry.
-	data, _ := json.Marshal(r)
-	_ = json.Unmarshal(data, &fields)
-	return fields
+func differingFields(path string, left, right json.RawMessage) (paths []string) {
+	var these, those map[string]json.RawMessage
+	if string(left) == string(right) {
+		return nil
+	} else if json.Unmarshal(left, &these) != nil || json.Unmarshal(right, &those) != nil {
+		return []string{path}
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(these)), maps.Keys(those))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		paths = append(paths, differingFields(join(path, key), these[key], those[key])...)
+	}
+	return paths
 }

@@ -88,13 +88,22 @@ func expandsWithin(node *yaml.Node, budget *int, depth int, aliased bool) bool {
 
 var syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+// syntaxHints are the usual causes of the YAML library's less telling messages.
+var syntaxHints = map[string]string{
+	"cannot start any token":         "indent with spaces, not tabs; remove any ``` fence; quote a value that starts with @ or %",
+	"did not find expected key":      "check the indentation of the block that starts here",
+	"mapping values are not allowed": "check the indentation, and that each colon is followed by a plain space, not a no-break one",
+}
+
 func syntaxFault(file string, err error) Fault {
 	fault := Fault{File: file, Message: "not valid YAML or JSON: " + syntaxPlace.ReplaceAllString(err.Error(), "")}
 	if place := syntaxPlace.FindStringSubmatch(err.Error()); place != nil {
 		fault.Line, _ = strconv.Atoi(place[1]) // absent is zero
 	}
-	if strings.Contains(fault.Message, "cannot start any token") {
-		fault.Message += " (indent with spaces, not tabs, and quote a value that starts with @, % or `)"
+	for symptom, causes := range syntaxHints {
+		if strings.Contains(fault.Message, symptom) {
+			fault.Message += " (" + causes + ")"
+		}
 	}
 	return fault
 }

@@ -39,14 +39,20 @@ func judge(job driver.Job, cluster managedCluster, readings []reading, now time.
 	if job.Owner.Installation != "" && mark != "" && !strings.HasPrefix(mark, job.Owner.Installation+".") {
 		seen.NotReady = fmt.Sprintf("another Refit installation is enforcing a policy here; if it is gone, remove the label %s", stepLabel)
 	}
+	afterAStep := false
 	for _, read := range readings {
-		if job.Started && read.stillEnforced(job.Target) {
-			seen.Standing = true
-		}
-		if read.root.step() == job.Step {
+		step := read.root.step()
+		switch {
+		case step == job.Step:
 			judgeStep(&seen, job, cluster, read, now)
-		} else {
+		case afterAStep && !slices.Contains(job.Done, step) && read.original != nil && read.soakLeft(cluster, now) > 0:
+			// An earlier step may be what made it compliant, and it must still prove that it stays so.
+			seen.Steps = append(seen.Steps, step)
+		default:
 			judgePolicy(&seen, job, read, now)
+		}
+		if slices.Contains(job.Tried, step) {
+			afterAStep, seen.Standing = true, seen.Standing || read.stillEnforced(job.Target)
 		}
 	}
 	return seen
@@ -57,6 +63,10 @@ func (r reading) stillEnforced(target spec.Target) bool {
 		return r.copied != nil
 	}
 	return r.original != nil && r.original.enforced
+}
+
+func (r reading) soakLeft(cluster managedCluster, now time.Time) time.Duration {
+	return r.root.soak - max(0, min(now.Sub(r.original.since), now.Sub(cluster.since)))
 }
 
 func (r reading) outdated() bool {
@@ -103,12 +113,12 @@ func judgeStep(seen *fleet.Observation, job driver.Job, cluster managedCluster, 
 	policy := read.root.policyRef
 	seen.Waiting = lacking(job.Target, cluster, read)
 	if seen.Waiting == "" {
-		held := min(now.Sub(read.original.since), now.Sub(cluster.since))
-		if read.root.soak == 0 || held >= read.root.soak {
+		left := read.soakLeft(cluster, now)
+		if left <= 0 {
 			seen.Progress = fleet.Reached
 			return
 		}
-		seen.RecheckIn = read.root.soak - held
+		seen.Soaking, seen.RecheckIn = true, left
 		seen.Waiting = fmt.Sprintf("policy %s must stay Compliant for %s", policy, spec.Duration(read.root.soak))
 	}
 	seen.Steps = append(seen.Steps, policy.step())

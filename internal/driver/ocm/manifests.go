@@ -23,8 +23,9 @@ func runObject(owner fleet.Owner, policy policyRef) policyRef {
 }
 
 func newPlacement(owner fleet.Owner, policy policyRef) *kube.Object {
-	// Without these a reboot would deselect the cluster in mid-step.
-	var tolerations []any
+	// The named taints come with a reboot, and would deselect the cluster in
+	// mid-step. No other is a reason to either: the policy is placed there already.
+	tolerations := []any{map[string]any{"operator": "Exists"}}
 	for _, taint := range []string{"unreachable", "unavailable"} {
 		tolerations = append(tolerations, map[string]any{"key": ClusterGroup + "/" + taint, "operator": "Exists"})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,7 +50,7 @@ func (d *Driver) read(ctx context.Context, job driver.Job, policy policyRef) (re
 	if read.original, err = d.replica(ctx, policy, job.Cluster.Name); err != nil {
 		return read, err
 	}
-	if job.Started && job.Target.Enforce == spec.EnforceCopy {
+	if slices.Contains(job.Tried, policy.step()) && job.Target.Enforce == spec.EnforceCopy {
 		if read.copied, err = d.replica(ctx, runObject(job.Owner, policy), job.Cluster.Name); err != nil {
 			return read, err
 		}

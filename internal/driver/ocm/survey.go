@@ -40,7 +40,7 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 		for _, cluster := range selected {
 			if original, found := replicas.Get(cluster.Name, root.replicaName()); found {
 				readings[cluster.Name] = append(readings[cluster.Name], reading{root: root, original: &original})
-			} else if root.placedOn[cluster.Name] {
+			} else if root.placedOn[cluster.Name] || slices.Contains(request.Pinned[cluster.listed(d.Source).ID()].Policies, root.String()) {
 				readings[cluster.Name] = append(readings[cluster.Name], reading{root: root})
 			}
 		}
