@@ -1,7 +1,7 @@
 WITH_SERVERS := .ci/with-tools servers
 DEMO := PATH="$(CURDIR)/bin:$$PATH" $(WITH_SERVERS) refit-sim
 
-.PHONY: build install demo sim test lint
+.PHONY: build install demo demo-ocm sim test bench lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -10,13 +10,19 @@ install:
 	go install ./cmd/refit
 
 demo: build
-	@$(DEMO) --clusters 30 --slow 1 --delay 700ms -- sh cmd/refit-sim/demo.sh docs/examples/ocm-rollout.yaml
+	@$(DEMO) --clusters 30 --delay 300ms -- sh cmd/refit-sim/demo.sh docs/examples/capi-rollout.yaml
+
+demo-ocm: build
+	@$(DEMO) --platform ocm --clusters 30 --slow 1 --delay 700ms -- sh cmd/refit-sim/demo.sh docs/examples/ocm-rollout.yaml
 
 sim: build
 	@$(DEMO) $(SIM)
 
 test:
 	$(WITH_SERVERS) go test -race -timeout 15m ./...
+
+bench:
+	$(WITH_SERVERS) go test -p 1 -run '^$$' -bench . -timeout 30m ./...
 
 lint:
 	go vet ./...

@@ -25,4 +25,5 @@ show plan -f "$rollout"
 show run -f "$rollout"
 show sql "select stage, batch, state, from_version, to_version, count(*) as clusters
   from job_history group by 1, 2, 3, 4, 5 order by batch, from_version"
-show sql "select kind, count(*) as created, count(deleted_at) as deleted from copied_resources group by kind"
+show sql "select step, count(*) as clusters, round(avg(extract(epoch from finished_at - started_at)), 1) as seconds
+  from step_history where step not like 'Machine%' group by step order by step"

@@ -20,7 +20,7 @@ type fleetShape struct {
 	clusters, current, slow, stuck, offline int
 	delay                                   time.Duration
 	seed                                    uint64
-	crds                                    string
+	platform, crds                          string
 }
 
 // member is one cluster, whatever its platform.
@@ -59,6 +59,37 @@ func (s fleetShape) members() ([]member, error) {
 		}
 	}
 	return members, nil
+}
+
+// platforms start a fleet, and return what stops it.
+var platforms = map[string]func(ctx context.Context, server *sim.Server, crds string, members []member) (func() error, error){
+	"capi": startCAPI, "ocm": startOCM,
+}
+
+// startCAPI mixes kubeadm, RKE2 and topology clusters, a quarter of them two minors behind.
+func startCAPI(ctx context.Context, server *sim.Server, crds string, members []member) (stop func() error, err error) {
+	if err := server.InstallCAPI(ctx, sim.Newest, crds); err != nil {
+		return nil, err
+	}
+	var workloads []sim.Workload
+	for i, m := range members {
+		workload := sim.Workload{Name: m.name, Labels: m.labels, Version: "v1.32.9", Pools: []string{""}, Topology: i%3 == 2,
+			Delay: m.delay, StuckDrain: m.stuck, Offline: m.offline}
+		if m.current {
+			workload.Version = "v1.33.4"
+		} else if i%4 == 3 {
+			workload.Version = "v1.31.9"
+		}
+		if i%3 == 1 {
+			workload.ControlPlane, workload.Version = sim.RKE2, workload.Version+"+rke2r1"
+		}
+		workloads = append(workloads, workload)
+	}
+	fleet, err := server.StartCAPI(ctx, "fleet", sim.Newest, nil, workloads)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Stop, nil
 }
 
 func startOCM(ctx context.Context, server *sim.Server, crds string, members []member) (stop func() error, err error) {

@@ -45,18 +45,23 @@ print the kubeconfig's path and run until interrupted.`,
 	}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
+	flags.StringVar(&shape.platform, "platform", "capi", "capi or ocm")
 	flags.IntVar(&shape.clusters, "clusters", 30, "number of clusters")
 	flags.IntVar(&shape.current, "current", 2, "how many are at the target already")
 	flags.IntVar(&shape.slow, "slow", 0, "how many take five times as long")
 	flags.IntVar(&shape.stuck, "stuck", 0, "how many never finish a step")
 	flags.IntVar(&shape.offline, "offline", 0, "how many are unavailable")
-	flags.DurationVar(&shape.delay, "delay", time.Second, "how long a step takes, give or take half")
+	flags.DurationVar(&shape.delay, "delay", time.Second, "how long a policy or a machine takes, give or take half")
 	flags.Uint64Var(&shape.seed, "seed", 1, "seed for the delays and for which clusters misbehave")
 	flags.StringVar(&shape.crds, "crds", "", "folder of upstream CRDs to use in place of the minimal ones")
 	return command
 }
 
 func simulate(ctx context.Context, shape fleetShape, args []string) (err error) {
+	start := platforms[shape.platform]
+	if start == nil {
+		return fmt.Errorf("--platform %q: use capi or ocm", shape.platform)
+	}
 	members, err := shape.members()
 	if err != nil {
 		return err
@@ -72,7 +77,7 @@ func simulate(ctx context.Context, shape fleetShape, args []string) (err error) 
 		return err
 	}
 	defer server.Stop()
-	stop, err := startOCM(ctx, server, shape.crds, members)
+	stop, err := start(ctx, server, shape.crds, members)
 	if err != nil {
 		return err
 	}

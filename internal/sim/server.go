@@ -109,6 +109,18 @@ func (s *Server) WriteKubeconfig(path, user, address string) error {
 	}, path)
 }
 
+// SelfContainedKubeconfig is an admin's kubeconfig that names no file, as a hub keeps one in a Secret.
+func (s *Server) SelfContainedKubeconfig() ([]byte, error) {
+	config, err := clientcmd.LoadFromFile(s.Kubeconfig)
+	if err == nil {
+		err = clientcmdapi.FlattenConfig(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.Write(*config)
+}
+
 // Config is an admin's connection.
 func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: s.address, BearerToken: s.token, QPS: -1, UserAgent: "refit-sim", WarningHandler: rest.NoWarnings{},

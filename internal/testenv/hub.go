@@ -3,8 +3,10 @@ package testenv
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -39,7 +41,9 @@ func StartHub(install func(context.Context, *sim.Server) error) (*sim.Server, er
 }
 
 var sharedHub = sync.OnceValues(func() (*sim.Server, error) {
-	return StartHub(func(ctx context.Context, server *sim.Server) error { return server.InstallOCM(ctx, CRDs()) })
+	return StartHub(func(ctx context.Context, server *sim.Server) error {
+		return errors.Join(server.InstallOCM(ctx, CRDs()), server.InstallCAPI(ctx, sim.Newest, CRDs()))
+	})
 })
 
 // Hub is the API server that the package's tests share.
@@ -80,4 +84,27 @@ func Kubeconfig(t testing.TB, server *sim.Server, driver string, change ...func(
 		return err == nil
 	})
 	return path
+}
+
+// Forbid has the API server's own admission turn down, with a message, every
+// update of one object.
+func Forbid(t testing.TB, server *sim.Server, resource kube.Resource, namespace, name, message string) {
+	t.Helper()
+	const group = "admissionregistration.k8s.io"
+	policies := kube.NewResource(group, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
+	bindings := kube.NewResource(group, "v1", "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding")
+	policy := Unique("forbid-")
+	_, policyErr := server.Client.Create(t.Context(), policies, policies.New("", policy, map[string]any{"spec": map[string]any{
+		"matchConstraints": map[string]any{"resourceRules": []any{map[string]any{"apiGroups": []any{resource.Group}, "apiVersions": []any{"*"},
+			"operations": []any{"UPDATE"}, "resources": []any{resource.Resource}, "resourceNames": []any{name}}}},
+		"validations": []any{map[string]any{"message": message,
+			"expression": fmt.Sprintf("has(object.metadata.namespace) && object.metadata.namespace != %q", namespace)}},
+	}}))
+	_, bindingErr := server.Client.Create(t.Context(), bindings, bindings.New("", policy, map[string]any{"spec": map[string]any{
+		"policyName": policy, "validationActions": []any{"Deny"}}}))
+	Must(t, errors.Join(policyErr, bindingErr))
+	Await(t, "the admission policy to take effect", func() bool {
+		_, err := server.Client.Patch(t.Context(), resource, namespace, name, map[string]any{})
+		return err != nil && strings.Contains(err.Error(), message)
+	})
 }

@@ -1,0 +1,28 @@
+# All that the capi driver needs on a management cluster. Its tests run under this role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: refit-capi
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system] # its UID is the hub's identity
+    verbs: [get]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machinedeployments, machinepools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines, machinesets]
+    verbs: [list, watch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: ["*"] # or the kinds that you use
+    verbs: [get, list, watch, patch]
+  # Optional. list gives the drift of templates and configs; the rest is for pinned images.
+  - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: ["*"] # or the machine, config and template kinds that you use
+    verbs: [get, list, create, delete]
+  # Optional. Only a MachinePool with neither Machines nor status.versions needs its
+  # cluster's kubeconfig. Bind this rule by namespace, or list the Secrets' names.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
