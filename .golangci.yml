@@ -38,7 +38,7 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "**/internal/{spec,names,fleet,plan,version,catalog,drift,calendar}/*.go"
+            - "**/internal/{spec,names,fleet,plan,version,catalog,drift,calendar,recur}/*.go"
             - "**/messages/*.go"
             - "!$test"
           allow:
@@ -48,6 +48,7 @@ linters:
             - github.com/refit-fleet/refit/internal/version
             - github.com/refit-fleet/refit/internal/catalog
             - github.com/refit-fleet/refit/internal/calendar
+            - github.com/refit-fleet/refit/internal/recur
           deny:
             - {pkg: github.com/refit-fleet/refit, desc: a pure package imports only pure packages}
             - {pkg: os, desc: a pure package does no I/O}

@@ -5,7 +5,8 @@ language sql stable as 'select statement_timestamp()';
 create table refit.installation (
     only_row boolean primary key default true check (only_row),
     id       text not null default left(gen_random_uuid()::text, 8),
-    paused   boolean not null default false
+    paused   boolean not null default false,
+    calendar uuid not null default gen_random_uuid() -- new whenever a Window or a Freeze changes
 );
 insert into refit.installation default values;
 
@@ -13,14 +14,18 @@ create table refit.sources (
     name        text primary key,
     spec        jsonb not null,
     implicit    boolean not null, -- made from a kubeconfig context, not from a document
-    revision    uuid not null default gen_random_uuid(), -- new whenever spec is
+    revision    uuid not null default gen_random_uuid(), -- new whenever workers must connect anew
     hub_uid     text,
-    observed_at timestamptz
+    observed_at timestamptz,
+    -- Since when the inventory has had no gap, and its last sign of life by now().
+    watched_since timestamptz,
+    heard_at      timestamptz
 );
 
 create table refit.rollouts (
     name   text primary key,
     spec   jsonb not null,
+    next_tick timestamptz,
     paused boolean not null default false -- the command's switch; the document's is in spec
 );
 
@@ -56,6 +61,9 @@ create table refit.runs (
     reason        text not null default '',
     stages        jsonb not null default '[]',
     plan_digest   text,
+    opened        integer not null default -1,
+    asked         boolean not null default false,
+    soak          jsonb,
     started_at    timestamptz not null default refit.now(),
     released_at   timestamptz,
     resumed_at    timestamptz,
@@ -83,8 +91,10 @@ create table refit.jobs (
     stage_name    text,
     position      integer not null default 0,
     drifted       boolean not null,
-    deferred      boolean not null, -- was not ready, and lets the others pass
-    retry_at      timestamptz,
+    rank          smallint not null, -- comes before position: -1 met a closed gate, 1 was not ready
+    asleep_until  timestamptz,
+    change        text not null,
+    next_step     text not null,
     unready_at    timestamptz,
     unready_for   interval not null default '0',
 
@@ -113,7 +123,9 @@ create table refit.jobs (
     unique (run_id, cluster)
 );
 create unique index jobs_one_lock on refit.jobs (hub_uid, cluster_uid) where locked;
-create index jobs_pending on refit.jobs (run_id, stage, drifted, deferred, position) where state = 'pending';
+create index jobs_awake on refit.jobs (run_id, stage, drifted, rank, position) where state = 'pending' and asleep_until is null;
+create index jobs_asleep on refit.jobs (run_id, stage, asleep_until) where state = 'pending' and asleep_until is not null;
+create index jobs_waking on refit.jobs (asleep_until) where state = 'pending' and asleep_until is not null;
 create index jobs_under_way on refit.jobs (run_id) where state in ('queued', 'running');
 create index jobs_failed on refit.jobs (run_id, stage) where verdict in ('failed', 'timed_out');
 create index jobs_missed on refit.jobs (run_id, stage) where verdict not in ('upgraded', 'current');
@@ -124,12 +136,18 @@ create index jobs_cluster on refit.jobs (cluster);
 create table refit.steps (
     id          bigint generated always as identity primary key,
     job_id      bigint not null references refit.jobs,
+    source      text not null,
     name        text not null,
+    kind        text not null,
     deadline    timestamptz not null,
     written     boolean not null default false,
     outcome     text,
-    started_at  timestamptz not null default refit.now(),
-    finished_at timestamptz
+    started_at  timestamptz not null,
+    finished_at timestamptz,
+    window_name     text,
+    window_opened   timestamptz,
+    window_closes   timestamptz,
+    override_reason text
 );
 create index steps_job on refit.steps (job_id);
 create unique index steps_one_open on refit.steps (job_id) where finished_at is null;
@@ -182,6 +200,8 @@ create table refit.clusters (
     source     text not null,
     version    text not null,
     unhealthy  text not null,
+    since      timestamptz not null default refit.now(), -- it has been healthy, or not
+    moving     boolean not null,
     labels     jsonb not null
 );
 create index clusters_source on refit.clusters (source);
@@ -205,3 +225,44 @@ create table refit.events (
     detail  jsonb not null default '{}'
 );
 create index events_rollout on refit.events (rollout, id);
+
+create table refit.unannounced (event_id bigint primary key);
+
+create table refit.stage_approvals (
+    run_id bigint not null references refit.runs,
+    stage  text not null,
+    actor  text not null,
+    at     timestamptz not null default refit.now(),
+    primary key (run_id, stage, actor)
+);
+
+-- Clusters that got to the target, and then failed their stage's soak.
+create table refit.relapses (
+    run_id bigint not null references refit.runs,
+    stage  integer not null,
+    job_id bigint not null references refit.jobs,
+    primary key (run_id, job_id)
+);
+
+-- Clusters that a job left with a request still at work.
+create table refit.moving (
+    cluster text primary key,
+    source  text not null,
+    labels  jsonb not null,
+    since   timestamptz not null default now()
+);
+
+-- Accepted ad-hoc requests, for good: an id is never used again.
+create table refit.requests (
+    id   text primary key,
+    body jsonb not null
+);
+
+-- What became of each sending that was rejected, or that carried a ticket.
+create table refit.receipts (
+    id       bigint generated always as identity primary key,
+    request  text not null,
+    ticket   text not null,
+    rejected text not null
+);
+create index receipts_request on refit.receipts (request, id);

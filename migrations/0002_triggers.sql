@@ -50,6 +50,26 @@ create trigger log_new after insert on refit.runs for each row execute function 
 create trigger log after update on refit.runs for each row
     when (new.state <> old.state) execute function refit.log_run();
 
+create function refit.queue_announcement() returns trigger language plpgsql as $$
+begin
+    insert into refit.unannounced (event_id) values (new.id);
+    return null;
+end $$;
+
+create trigger announce after insert on refit.events for each row execute function refit.queue_announcement();
+
+-- A change of calendar reaches every gate at once, and has each waiting job judged again.
+create function refit.revise_calendar() returns trigger language plpgsql as $$
+begin
+    if coalesce(new.kind, old.kind) in ('Window', 'Freeze') then
+        update refit.installation set calendar = default;
+        update refit.jobs set asleep_until = null where state = 'pending' and asleep_until is not null;
+    end if;
+    return null;
+end $$;
+
+create trigger revise after insert or update or delete on refit.documents for each row execute function refit.revise_calendar();
+
 -- History is append-only: what is over cannot change, and nothing can go.
 create function refit.refuse_rewrite() returns trigger language plpgsql as $$
 begin
@@ -71,3 +91,4 @@ create trigger kept before delete or truncate on refit.steps execute function re
 create trigger kept before delete or truncate on refit.ledger execute function refit.refuse_rewrite();
 create trigger kept before update or delete or truncate on refit.events execute function refit.refuse_rewrite();
 create trigger kept before update or delete or truncate on refit.versions execute function refit.refuse_rewrite();
+create trigger kept before update or delete or truncate on refit.stage_approvals execute function refit.refuse_rewrite();

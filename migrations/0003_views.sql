@@ -10,8 +10,7 @@ from refit.jobs j join refit.runs r on r.id = j.run_id;
 
 create view refit.step_history as
 select s.job_id, j.cluster, s.name as step, s.outcome, s.started_at, s.finished_at,
-       null::text as window_name, null::timestamptz as window_opened, null::timestamptz as window_closes,
-       null::text as override_reason, r.rollout, r.number as run, s.deadline
+       s.window_name, s.window_opened, s.window_closes, s.override_reason, r.rollout, r.number as run, s.deadline
 from refit.steps s join refit.jobs j on j.id = s.job_id join refit.runs r on r.id = j.run_id;
 
 create view refit.run_history as
@@ -49,3 +48,28 @@ from refit.ledger l join refit.runs r on r.id = l.run_id;
 
 create view refit.event_log as
 select id, at, type, rollout, run, cluster, actor, detail from refit.events;
+
+create view refit.approvals as
+select r.rollout, r.number as run, a.stage, r.plan_digest, a.actor, a.at
+from refit.stage_approvals a join refit.runs r on r.id = a.run_id;
+
+-- Lets a role read the views, by any client or by refit history and refit sql.
+create procedure refit.grant_reader(reader regrole) language plpgsql as $$
+begin
+    execute format('grant usage on schema refit to %s', reader);
+    execute format('grant select on refit.job_history, refit.step_history, refit.run_history, refit.approvals,
+        refit.cluster_states, refit.version_history, refit.copied_resources, refit.event_log,
+        refit.migrations, refit.installation to %s', reader);
+end $$;
+
+do $$
+begin
+    begin
+        create role refit_reader nologin;
+    exception when insufficient_privilege or duplicate_object or unique_violation then
+        null; -- another database has made it, or an administrator will have to
+    end;
+    if to_regrole('refit_reader') is not null then
+        call refit.grant_reader('refit_reader');
+    end if;
+end $$;

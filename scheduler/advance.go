@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/store"
@@ -28,6 +29,9 @@ func (p *progress) took(run store.LiveRun, message string, attributes ...any) {
 
 // advanceAll goes round until no run changes state, since one's end may let another start.
 func (p *progress) advanceAll(ctx context.Context, pass *store.Pass, rollouts []string) error {
+	if err := pass.Wake(ctx); err != nil {
+		return err
+	}
 	for again := true; again; {
 		runs, err := pass.LiveRuns(ctx, rollouts)
 		if err != nil {
@@ -41,6 +45,12 @@ func (p *progress) advanceAll(ctx context.Context, pass *store.Pass, rollouts []
 			}
 			again = again || changed
 		}
+		// Only once the runs have done all that they can is it known which are stalled.
+		if !again && rollouts == nil && p.recovered {
+			if again, err = p.tick(ctx, pass); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -50,6 +60,11 @@ func (p *progress) advance(ctx context.Context, pass *store.Pass, run store.Live
 	if run.State == plan.RunStopping && run.OpenTasks > 0 {
 		return true, pass.DropSurveys(ctx, run)
 	}
+	if run.Soaking() {
+		if changed, err := pass.CheckSoak(ctx, run); changed || err != nil {
+			return true, err
+		}
+	}
 	switch decision := plan.Decide(run.Run, run.Now); decision.Turn {
 	case plan.Survey:
 		p.took(run, "surveying")
@@ -57,8 +72,13 @@ func (p *progress) advance(ctx context.Context, pass *store.Pass, run store.Live
 		return false, pass.SendSurveys(ctx, run)
 	case plan.Lay:
 		return true, p.lay(ctx, pass, run)
+	case plan.Open:
+		return true, pass.OpenStage(ctx, run)
+	case plan.AskApproval:
+		p.took(run, "awaiting approval", "stage", run.Stages[run.Opened+1].Name)
+		return false, pass.AskApproval(ctx, run)
 	case plan.Release:
-		return false, p.release(ctx, pass, run)
+		return p.release(ctx, pass, run)
 	case plan.Stop:
 		p.took(run, "stopping", "reason", decision.Reason)
 		p.wakeWorkers = true
@@ -95,17 +115,25 @@ func (p *progress) lay(ctx context.Context, pass *store.Pass, run store.LiveRun)
 	return pass.Start(ctx, run, layout)
 }
 
-func (p *progress) release(ctx context.Context, pass *store.Pass, run store.LiveRun) error {
-	room := run.Room()
-	drifted, err := pass.Candidates(ctx, run, true, room.Slots)
+// release reports whether it ended any job, which may let the run move on.
+func (p *progress) release(ctx context.Context, pass *store.Pass, run store.LiveRun) (bool, error) {
+	if !run.HasAwake {
+		return false, nil
+	}
+	world, err := pass.World(ctx, run)
 	if err != nil {
-		return err
+		return false, err
 	}
-	current, err := pass.Candidates(ctx, run, false, room.Confirming)
-	if err != nil || len(drifted)+len(current) == 0 {
-		return err
+	admission := plan.Admit(run.Run, world, run.Now)
+	if err := pass.Candidates(ctx, run, true, func() int { return admission.Room.Slots }, admission.Offer); err != nil {
+		return false, err
 	}
-	batch := plan.Admit(run.Run, drifted, current, run.Now)
-	p.took(run, "released jobs", "stage", run.Stages[run.Stage].Name, "jobs", len(batch.Jobs), "confirming", len(batch.Confirm))
-	return pass.Release(ctx, run, batch)
+	if err := pass.Candidates(ctx, run, false, func() int { return admission.Room.Confirming }, admission.Offer); err != nil {
+		return false, err
+	}
+	if len(admission.Jobs)+len(admission.Confirm)+len(admission.Closed) == 0 {
+		return false, nil
+	}
+	p.took(run, "admitted jobs", "stage", run.Stages[run.Stage].Name, "released", len(admission.Jobs), "confirming", len(admission.Confirm), "closed", len(admission.Closed))
+	return slices.ContainsFunc(admission.Closed, func(closed plan.Closure) bool { return closed.Until.IsZero() }), pass.Release(ctx, run, admission.Batch)
 }

@@ -6,7 +6,9 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/refit-fleet/refit/messages"
@@ -25,8 +27,10 @@ type Config struct {
 	Store *store.Store
 	Queue *queue.Queue
 	Log   *slog.Logger
-	// Rollouts limits the scheduler to the runs of these; nil means all.
+	// Rollouts limits the scheduler to the runs of these, with no ticks and no requests; nil means all.
 	Rollouts []string
+	// AllowOverride lets ad-hoc requests set the calendar aside.
+	AllowOverride bool
 	// Tick is how often it looks for work when nothing nudges it.
 	Tick time.Duration
 	// Redispatch is the first wait before an unclaimed task is sent again.
@@ -45,29 +49,28 @@ func Run(ctx context.Context, config Config) error {
 	config.Tick = cmp.Or(config.Tick, defaultTick)
 	config.Redispatch = cmp.Or(config.Redispatch, defaultRedispatch)
 	s := &scheduler{Config: config, channel: config.Queue.Internal(config.Store.Installation())}
-	if err := s.channel.EnsureTasks(ctx); err != nil {
+	if err := errors.Join(s.channel.EnsureTasks(ctx), s.channel.EnsureStreams(ctx)); err != nil {
 		return err
 	}
 	nudges, err := s.channel.Nudges(ctx, queue.Schedulers)
 	if err != nil {
 		return err
 	}
+	if err := s.channel.AnswerStatus(ctx, func(rollout, ticket string) (messages.Status, error) { return s.answer(ctx, rollout, ticket) }); err != nil {
+		return err
+	}
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { s.announce(ctx) })
+	if s.Rollouts == nil {
+		loops.Go(func() {
+			s.channel.TakeRequests(ctx, func(requester, ticket string, body []byte) error { return s.record(ctx, requester, ticket, body) })
+		})
+	}
 	ticker := time.NewTicker(s.Tick)
 	defer ticker.Stop()
-	var lastFault string
-	for {
-		fault := ""
-		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
-			fault = err.Error()
-		}
-		switch {
-		case fault == lastFault:
-		case fault != "":
-			s.Log.Error("scheduling failed; still trying", "error", fault)
-		default:
-			s.Log.Info("scheduling works again")
-		}
-		lastFault = fault
+	for faults := (faultLog{log: s.Log, what: "scheduling"}); ; {
+		faults.note(ctx, s.pass(ctx))
 		select {
 		case <-ctx.Done():
 			return nil
@@ -104,4 +107,22 @@ func (s *scheduler) pass(ctx context.Context) error {
 		return nil
 	}
 	return s.Store.Relay(ctx, func(tasks []messages.Task) error { return s.channel.Publish(ctx, tasks) })
+}
+
+// faultLog tells of a fault when it begins and when it ends, not at every try.
+type faultLog struct {
+	log        *slog.Logger
+	what, last string
+}
+
+func (f *faultLog) note(ctx context.Context, err error) {
+	switch {
+	case ctx.Err() != nil:
+	case err != nil && err.Error() != f.last:
+		f.last = err.Error()
+		f.log.Error(f.what+" failed; still trying", "error", err)
+	case err == nil && f.last != "":
+		f.last = ""
+		f.log.Info(f.what + " works again")
+	}
 }

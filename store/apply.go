@@ -65,11 +65,10 @@ func apply(ctx context.Context, tx pgx.Tx, submission Submission) ([]Applied, er
 			return nil, err
 		}
 	}
-	catalogs, err := putDocuments(ctx, tx, submission.Catalogs)
-	if err != nil {
+	if err := errors.Join(putDocuments(ctx, tx, submission.Catalogs, &results), putDocuments(ctx, tx, submission.Windows, &results),
+		putDocuments(ctx, tx, submission.Freezes, &results)); err != nil {
 		return nil, err
 	}
-	results = append(results, catalogs...)
 	scope, err := loadScope(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -126,7 +125,7 @@ func putRollout(ctx context.Context, tx pgx.Tx, rollout spec.Document[spec.Rollo
 	if err == nil && !same {
 		err = saveRollout(ctx, tx, rollout)
 	}
-	if err == nil && applied.Run == 0 && (rerun || stored == nil || !stored.SameWork(rollout.Spec)) {
+	if err == nil && applied.Run == 0 && (rerun || rollout.Spec.Schedule == nil && (stored == nil || !stored.SameWork(rollout.Spec))) {
 		applied.Started = true
 		applied.Run, err = startRun(ctx, tx, rollout, nil)
 	}
@@ -134,8 +133,17 @@ func putRollout(ctx context.Context, tx pgx.Tx, rollout spec.Document[spec.Rollo
 }
 
 func saveRollout(ctx context.Context, tx pgx.Tx, rollout spec.Document[spec.Rollout]) error {
-	if _, err := tx.Exec(ctx, `insert into refit.rollouts (name, spec) values ($1, $2)
-		on conflict (name) do update set spec = excluded.spec`, rollout.Name(), rollout.Spec); err != nil {
+	at, err := now(ctx, tx)
+	if err == nil && rollout.Spec.Schedule != nil {
+		_, err = bindCatalog(ctx, tx, rollout) // better told now than at the first tick
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, `insert into refit.rollouts as old (name, spec, next_tick) values ($1, $2, $3)
+		on conflict (name) do update set spec = excluded.spec,
+		next_tick = case when old.spec -> 'schedule' = excluded.spec -> 'schedule' then old.next_tick else excluded.next_tick end`,
+		rollout.Name(), rollout.Spec, rollout.Spec.Schedule.After(at)); err != nil {
 		return err
 	}
 	return logEvent(ctx, tx, "rollout.applied", rollout.Name(), map[string]any{"spec": rollout.Spec})

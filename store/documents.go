@@ -12,7 +12,7 @@ import (
 )
 
 // putDocuments stores documents of the kinds that need nothing done about them.
-func putDocuments[S any](ctx context.Context, tx pgx.Tx, documents []spec.Document[S]) (results []Applied, err error) {
+func putDocuments[S any](ctx context.Context, tx pgx.Tx, documents []spec.Document[S], results *[]Applied) error {
 	for _, document := range documents {
 		applied := Applied{Kind: document.Kind, Name: document.Name()}
 		err := tx.QueryRow(ctx, `
@@ -26,11 +26,11 @@ func putDocuments[S any](ctx context.Context, tx pgx.Tx, documents []spec.Docume
 			err = logEvent(ctx, tx, strings.ToLower(document.Kind)+".applied", "", map[string]any{"name": document.Name(), "spec": document.Spec})
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		results = append(results, applied)
+		*results = append(*results, applied)
 	}
-	return results, nil
+	return nil
 }
 
 func listDocuments[S any](ctx context.Context, db querier, kind string) ([]spec.Document[S], error) {

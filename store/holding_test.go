@@ -85,7 +85,7 @@ func TestOnlyTheLatestHolderWithALiveLeaseCanWrite(t *testing.T) {
 	}
 	refusesEverything := func() {
 		t.Helper()
-		_, gate := b.Gate(ctx, old.Hold, "step", time.Hour)
+		_, gate := b.Gate(ctx, old, "step", nil)
 		_, ledger := b.RecordObject(ctx, old.Hold, fleet.Object{})
 		for i, err := range []error{gate, ledger, b.NoteWritten(ctx, old.Hold), b.Yield(ctx, old.Hold, Yielding{}),
 			b.Finish(ctx, old.Hold, plan.Upgraded, ""), b.Renew(ctx, "w", time.Hour, nil)} {
@@ -109,12 +109,12 @@ func TestTheGateClosesOnAPauseAndAnAbort(t *testing.T) {
 	ctx, b := t.Context(), newBench(t, 1, short)
 	job := b.claimFirst()
 	testenv.Must(t, b.SetPaused(ctx, "tester", "", true))
-	if passage, err := b.Gate(ctx, job.Hold, "step", time.Hour); err != nil || !strings.Contains(passage.Closed, "paused") {
+	if passage, err := b.Gate(ctx, job, "step", nil); err != nil || !strings.Contains(passage.Closed, "paused") {
 		t.Fatalf("got %+v, %v", passage, err)
 	}
 	_, err := b.Abort(ctx, "tester", "r")
 	testenv.Must(t, errors.Join(err, b.SetPaused(ctx, "tester", "", false)))
-	if passage, err := b.Gate(ctx, job.Hold, "step", time.Hour); err != nil || passage.Halt == nil || !passage.Halt.Withdraw {
+	if passage, err := b.Gate(ctx, job, "step", nil); err != nil || passage.Halt == nil || !passage.Halt.Withdraw {
 		t.Fatalf("got %+v, %v", passage, err)
 	}
 	b.db.Expect("0 0", `select (select count(*) from step_history), (select count(started_at) from job_history)`)

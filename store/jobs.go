@@ -97,6 +97,12 @@ func (s *Store) Finish(ctx context.Context, hold Hold, state plan.JobState, reas
 		`outcome = $3, finished_at = refit.now()`, state, clean(reason))
 }
 
+// NoteStillMoving records that a job leaves its cluster with a request still at work.
+func (s *Store) NoteStillMoving(ctx context.Context, hold Hold) error {
+	return fenced(s.pool.Exec(ctx, `insert into refit.moving (cluster, source, labels) select cluster, source, labels from refit.jobs t where `+held+`
+		on conflict (cluster) do update set labels = excluded.labels, since = excluded.since`, hold.ID, hold.Fence))
+}
+
 // Yielding is how a job goes back to pending.
 type Yielding struct {
 	Reason string
@@ -109,9 +115,14 @@ type Yielding struct {
 
 // Yield returns a job to pending, without its batch, slot or lock.
 func (s *Store) Yield(ctx context.Context, hold Hold, how Yielding) error {
+	rank := plan.RankInterrupted
+	if how.NotReady {
+		rank = plan.RankNotReady
+	}
 	return s.changeJob(ctx, hold, `state = 'pending', slot = false, locked = false, batch = null, deadline = null,
-		reason = $3, drifted = drifted or $4, deferred = $5, retry_at = refit.now() + $6, unready_at = case when $5 then unready_at end`,
-		`outcome = 'withdrawn', finished_at = refit.now()`, clean(how.Reason), how.Drifted, how.NotReady, how.RetryAfter)
+		reason = $3, drifted = drifted or $4, rank = $5::smallint, asleep_until = refit.now() + nullif($6::interval, '0'),
+		unready_at = case when $5 > 0 then unready_at end`,
+		`outcome = 'withdrawn', finished_at = refit.now()`, clean(how.Reason), how.Drifted, rank, how.RetryAfter)
 }
 
 // NoteUnready records that a job's cluster is not ready, and returns for how

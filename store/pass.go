@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,12 +16,13 @@ const analyzeFrom = 200
 // Pass is a scheduler's turn at the installation. Only one is open at a time,
 // so what it counts cannot grow behind its back.
 type Pass struct {
-	tx pgx.Tx
+	tx    pgx.Tx
+	store *Store
 }
 
 // Schedule runs work as one transaction under the admission lock.
 func (s *Store) Schedule(ctx context.Context, work func(*Pass) error) error {
-	return s.exclusively(ctx, func(tx pgx.Tx) error { return work(&Pass{tx}) })
+	return s.exclusively(ctx, func(tx pgx.Tx) error { return work(&Pass{tx, s}) })
 }
 
 // LiveRuns lists the live runs of the given rollouts, or of all if that is nil, oldest first.
@@ -78,35 +78,8 @@ func (p *Pass) Start(ctx context.Context, run LiveRun, layout plan.Layout) error
 		from unnest($2::text[], $3::int[], $4::text[]) with ordinality placed (cluster, stage, name, position)
 		where j.run_id = $1 and j.cluster = placed.cluster`, run.ID, clusters, stages, stageNames)
 	if err == nil && len(clusters) >= analyzeFrom {
-		_, err = p.tx.Exec(ctx, `analyze (skip_locked) refit.jobs (run_id, state, stage, verdict, locked, batch, drifted, deferred, started)`)
+		_, err = p.tx.Exec(ctx, `analyze (skip_locked) refit.jobs (run_id, state, stage, verdict, locked, batch, drifted, rank, asleep_until, started)`)
 	}
-	return err
-}
-
-// Candidates returns, in plan order, up to limit pending jobs of the open stage
-// that are due and whose clusters are free.
-func (p *Pass) Candidates(ctx context.Context, run LiveRun, drifted bool, limit int) ([]plan.Candidate, error) {
-	if limit == 0 || !run.HasPending {
-		return nil, nil
-	}
-	return collect(ctx, p.tx, pgx.RowToStructByPos[plan.Candidate], `
-		select id, hub_uid || '/' || cluster_uid from refit.jobs j
-		where run_id = $1 and state = 'pending' and stage = $2 and drifted = $3 and (retry_at is null or retry_at <= refit.now())
-		  and (select true from refit.jobs where locked and hub_uid = j.hub_uid and cluster_uid = j.cluster_uid) is null
-		order by deferred, position limit $4`, run.ID, run.Stage, drifted, limit)
-}
-
-// Release queues a batch. Its slots, locks and outbox rows commit together.
-func (p *Pass) Release(ctx context.Context, run LiveRun, batch plan.Batch) error {
-	var deadline *time.Time
-	if !batch.Deadline.IsZero() {
-		deadline = &batch.Deadline
-	}
-	_, err := p.tx.Exec(ctx, `
-		with first as (update refit.runs set released_at = $5 where id = $1 and released_at is null)
-		update refit.jobs set state = 'queued', locked = true, slot = drifted, reason = '', queued_at = refit.now(),
-		       batch = case when drifted then $3::int end, deadline = case when drifted then $4::timestamptz end
-		where id = any($2)`, run.ID, append(batch.Jobs, batch.Confirm...), batch.Number, deadline, run.Now)
 	return err
 }
 

@@ -12,10 +12,14 @@ import (
 // LiveRun is a run's counters at one instant.
 type LiveRun struct {
 	plan.Run
-	Rollout string
-	Number  int
+	Number int
 	// Now is the database's time at that instant.
 	Now time.Time
+
+	calendar     string
+	sourceLimits map[string]int
+	// inventoryAt is when the stalest of its sources was last observed.
+	inventoryAt time.Time
 }
 
 // pausedBy names the first of the three switches that holds a run r, or is empty.
@@ -34,16 +38,25 @@ select r.id, r.rollout, r.number, r.state, r.spec, r.stages, ` + pausedBy + `, r
                    (select state from refit.runs where rollout = need ->> 'name' order by number desc limit 1) as state
             from jsonb_array_elements(r.spec -> 'dependsOn') need) needs),
        tasks.sent, tasks.open, tasks.fault,
-       coalesce(least(waiting.stage, moving.stage), -1), waiting.stage is not null, moving.slots, moving.confirming,
+       r.opened, r.asked, array(select stage from refit.stage_approvals where run_id = r.id), r.soak,
+       coalesce(least(awake.stage, asleep.stage, moving.stage), -1), coalesce(awake.stage, asleep.stage) is not null,
+       coalesce(awake.stage <= r.opened, false), moving.slots, moving.confirming,
        coalesce((select batch from refit.jobs where run_id = r.id and batch is not null order by batch desc limit 1), 0),
-       (select count(*) from refit.jobs where run_id = r.id and verdict in ('failed', 'timed_out')),
+       (select coalesce(jsonb_object_agg(stage, failures), '{}') from (select stage, count(*) as failures from (
+            select stage from refit.jobs where run_id = r.id and verdict in ('failed', 'timed_out')
+            union all select stage from refit.relapses where run_id = r.id) failed group by stage) counts),
        coalesce((select cluster || ' ended ' || verdict || ': ' || reason from refit.jobs
                  where run_id = r.id and stage = 0 and r.stages -> 0 ->> 'name' = 'canaries'
                    and verdict not in ('upgraded', 'current') limit 1), ''),
-       exists (select from refit.jobs where run_id = r.id and verdict not in ('upgraded', 'current') and verdict <> 'removed'),
-       refit.now()
+       exists (select from refit.jobs where run_id = r.id and verdict not in ('upgraded', 'current') and verdict <> 'removed')
+           or exists (select from refit.relapses where run_id = r.id),
+       refit.now(), (select calendar::text from refit.installation), sources.limits, sources.observed_at
 from refit.runs r
-left join lateral (select stage from refit.jobs where run_id = r.id and state = 'pending' order by stage limit 1) waiting on true
+left join lateral (select stage from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is null order by stage limit 1) awake on true
+left join lateral (select stage from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is not null order by stage limit 1) asleep on true
+cross join lateral (
+    select jsonb_object_agg(name, spec -> 'maxConcurrency') filter (where spec ? 'maxConcurrency') as limits, min(observed_at) as observed_at
+    from refit.sources where r.spec -> 'sources' ? name) sources
 cross join lateral (
     select min(stage) as stage, count(*) filter (where slot) as slots, count(*) filter (where not slot) as confirming
     from refit.jobs where run_id = r.id and state in ('queued', 'running')) moving
@@ -56,11 +69,13 @@ order by r.id`
 
 func loadLiveRuns(ctx context.Context, db querier, rollouts []string) ([]LiveRun, error) {
 	return collect(ctx, db, func(row pgx.CollectableRow) (run LiveRun, err error) {
-		var releasedAt *time.Time
+		var releasedAt, inventoryAt *time.Time
 		err = row.Scan(&run.ID, &run.Rollout, &run.Number, &run.State, &run.Spec, &run.Stages, &run.Paused, &releasedAt, &run.Outcome,
 			&run.Dependencies, &run.Surveying, &run.OpenTasks, &run.SurveyFault,
-			&run.Stage, &run.HasPending, &run.Slots, &run.Confirming, &run.LastBatch, &run.Failures, &run.LostCanary, &run.Missed, &run.Now)
-		run.ReleasedAt = orZero(releasedAt)
+			&run.Opened, &run.Asked, &run.Approved, &run.Soak,
+			&run.Stage, &run.HasPending, &run.HasAwake, &run.Slots, &run.Confirming, &run.LastBatch, &run.Failures, &run.LostCanary, &run.Missed,
+			&run.Now, &run.calendar, &run.sourceLimits, &inventoryAt)
+		run.ReleasedAt, run.inventoryAt = orZero(releasedAt), orZero(inventoryAt)
 		return run, err
 	}, liveRuns, rollouts)
 }

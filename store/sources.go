@@ -78,7 +78,7 @@ func putSource(ctx context.Context, tx pgx.Tx, source spec.Document[spec.Source]
 	}
 	if _, err := tx.Exec(ctx, `insert into refit.sources (name, spec, implicit) values ($1, $2, $3)
 		on conflict (name) do update set spec = excluded.spec, implicit = excluded.implicit,
-		revision = case when sources.spec = excluded.spec then sources.revision else excluded.revision end`,
+		revision = case when sources.spec - 'maxConcurrency' = excluded.spec - 'maxConcurrency' then sources.revision else excluded.revision end`,
 		source.Name(), source.Spec, implicit); err != nil {
 		return applied, err
 	}
@@ -98,7 +98,7 @@ func (s *Store) deleteSource(ctx context.Context, user, name string) error {
 		if _, err := tx.Exec(ctx, `update refit.tasks set state = 'done' where source = $1 and state <> 'done'`, name); err != nil {
 			return err
 		}
-		if err := tx.QueryRow(ctx, `with listed as (delete from refit.clusters where source = $1)
+		if err := tx.QueryRow(ctx, `with listed as (delete from refit.clusters where source = $1), moving as (delete from refit.moving where source = $1)
 			delete from refit.sources where name = $1 returning name`, name).Scan(&name); err != nil {
 			return orElse(err, fmt.Errorf("source %s: %w", name, ErrNotFound))
 		}

@@ -85,10 +85,14 @@ func (s *Store) explain(ctx context.Context, status *Status) error {
 		       coalesce((select fault from refit.tasks where run_id = $1 and state <> 'done' and fault <> '' limit 1),
 		                (select cluster || ': ' || reason from refit.jobs where run_id = $1 and state in ('queued', 'running') and reason <> ''
 		                 order by id limit 1), ''),
-		       coalesce((select j.cluster || ': ' || coalesce(
-		                     (select 'rollout ' || r.rollout || ' is working on it' from refit.jobs holder join refit.runs r on r.id = holder.run_id
-		                      where holder.locked and holder.hub_uid = j.hub_uid and holder.cluster_uid = j.cluster_uid), nullif(j.reason, ''))
-		                 from refit.jobs j where run_id = $1 and state = 'pending' order by stage, drifted, deferred, position limit 1), '')`,
+		       coalesce((select j.cluster || ': rollout ' || r.rollout || ' is working on it'
+		                 from (select * from refit.jobs where run_id = $1 and state = 'pending' and asleep_until is null
+		                       order by stage, drifted, rank, position limit 1) j
+		                 join refit.jobs holder on holder.locked and holder.hub_uid = j.hub_uid and holder.cluster_uid = j.cluster_uid
+		                 join refit.runs r on r.id = holder.run_id),
+		                (select cluster || ': ' || reason || case when rank > 0 and unready_at is not null then '' else
+		                        to_char(asleep_until at time zone 'UTC', '", until "Dy YYYY-MM-DD HH24:MI" UTC"') end
+		                 from refit.jobs where run_id = $1 and state = 'pending' and asleep_until is not null order by stage, asleep_until limit 1), '')`,
 		run.ID, run.Spec.Sources).Scan(&hindrance.Unserved, &hindrance.UnderWay, &hindrance.Next); err != nil {
 		return err
 	}

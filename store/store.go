@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,6 +38,7 @@ var ErrLost = errors.New("the lease was lost")
 type Store struct {
 	pool         *pgxpool.Pool
 	installation string
+	calendar     atomic.Pointer[preparedCalendar]
 }
 
 // querier is a pool or a transaction.

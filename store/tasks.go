@@ -72,15 +72,15 @@ func (s *Store) FinishSurvey(ctx context.Context, task Task, hub string, entries
 		}
 		_, err := tx.CopyFrom(ctx, pgx.Identifier{"refit", "jobs"},
 			[]string{"run_id", "source", "cluster", "namespace", "name", "cluster_uid", "hub_uid", "labels", "goal", "planned_steps",
-				"from_version", "to_version", "drifted", "deferred", "verdict", "reason"},
+				"from_version", "to_version", "drifted", "rank", "change", "next_step", "verdict", "reason"},
 			pgx.CopyFromSlice(len(entries), func(i int) ([]any, error) {
-				e := entries[i]
+				e, first := entries[i], entries[i].Candidate()
 				var verdict *plan.JobState
 				if e.State.Final() {
 					verdict = &e.State
 				}
 				return []any{task.RunID, e.Source, e.ID(), e.Namespace, e.Name, e.UID, hub, labelsOrEmpty(e.Labels), e.Goal, append([]string{}, e.Steps...),
-					clean(e.From), e.Goal.Version, e.Drifted, e.NotReady, verdict, clean(e.Reason)}, nil
+					clean(e.From), e.Goal.Version, e.Drifted, e.Rank(), first.Change, first.Step, verdict, clean(e.Reason)}, nil
 			}))
 		return err
 	})

@@ -38,9 +38,10 @@ type job struct {
 	// writeFault is why the open step's request has not been accepted yet.
 	writeFault error
 	// blindSince is when the hub stopped answering; zero while it does.
-	blindSince time.Time
-	noted      string
-	notedAt    time.Time
+	blindSince   time.Time
+	windowCloses time.Time
+	noted        string
+	notedAt      time.Time
 	// over is set once the job has left this worker's hands.
 	over bool
 }
@@ -158,10 +159,10 @@ func (j *job) forDriver() driver.Job {
 func (j *job) record(ctx context.Context, call func() error) error { return record(ctx, j.log, call) }
 
 // passGate reports whether the job may write. If not, it has dealt with that.
-func (j *job) passGate(ctx context.Context, step string) (bool, error) {
+func (j *job) passGate(ctx context.Context, seen fleet.Observation, step string) (bool, error) {
 	var passage store.Passage
 	err := j.record(ctx, func() (err error) {
-		passage, err = j.store.Gate(ctx, j.Hold, step, j.Spec.Strategy.StepTimeout.Std())
+		passage, err = j.store.Gate(ctx, j.Job, step, seen.Cluster.Labels)
 		return err
 	})
 	switch {
@@ -173,7 +174,7 @@ func (j *job) passGate(ctx context.Context, step string) (bool, error) {
 	case passage.Closed != "":
 		return false, j.yield(ctx, store.Yielding{Reason: passage.Closed})
 	}
-	j.Deadline = passage.Deadline
+	j.Deadline, j.windowCloses = passage.Deadline, passage.Closes
 	return true, nil
 }
 
@@ -183,7 +184,7 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	} else if err != nil {
 		return j.putOff(ctx, seen, err.Error())
 	}
-	if open, err := j.passGate(ctx, step); !open {
+	if open, err := j.passGate(ctx, seen, step); !open {
 		return err
 	}
 	j.Started, j.Step, j.Written, j.Tried = true, step, false, append(j.Tried, step)
@@ -194,7 +195,11 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	if !j.BeforeDone {
 		edits = j.Spec.Actions.Before
 	}
-	j.writeFault = j.post.withinLease(ctx, func(ctx context.Context) error { return j.driver.Step(ctx, j.forDriver(), seen, edits) })
+	j.writeFault = j.post.withinLease(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithDeadline(ctx, cmp.Or(j.windowCloses, j.Deadline))
+		defer cancel()
+		return j.driver.Step(ctx, j.forDriver(), seen, edits)
+	})
 	switch {
 	case j.writeFault == nil:
 		j.log.Info("step started", "step", step)

@@ -19,7 +19,7 @@ import (
 func (j *job) conclude(ctx context.Context, seen fleet.Observation, verdict plan.JobState, reason string) error {
 	if verdict == plan.Current {
 		// The after actions are this job's first write.
-		if open, err := j.passGate(ctx, ""); !open {
+		if open, err := j.passGate(ctx, seen, ""); !open {
 			return err
 		}
 	}
@@ -46,10 +46,15 @@ func (j *job) finish(ctx context.Context) error {
 		if err := j.settle(ctx, j.Spec.Actions.OnFailure); err != nil && !j.Spec.Actions.OnFailure.IsZero() {
 			reasons = append(reasons, "the onFailure actions failed: "+err.Error())
 		}
-		if seen, err := j.withdraw(ctx); err != nil {
-			reasons = append(reasons, "the request could not be withdrawn, and may still take effect: "+err.Error())
-		} else if seen.Irrevocable != "" {
+		seen, err := j.withdraw(ctx)
+		if err != nil {
+			seen.Irrevocable = "the request could not be withdrawn, and may still take effect: " + err.Error()
+		}
+		if seen.Irrevocable != "" {
 			reasons = append(reasons, seen.Irrevocable)
+			if err := j.record(ctx, func() error { return j.store.NoteStillMoving(ctx, j.Hold) }); err != nil {
+				return err
+			}
 		}
 	}
 	if ctx.Err() != nil {

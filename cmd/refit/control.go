@@ -132,7 +132,7 @@ func (a *app) report(ctx context.Context, wait *waitFlags, run runRef) (ended []
 	if err != nil {
 		return nil, err
 	}
-	return nil, a.printStatuses(statuses)
+	return nil, a.printStatuses(ctx, statuses)
 }
 
 func (a *app) cleanupCommand() *cobra.Command {
@@ -177,4 +177,33 @@ func (a *app) cleanUp(ctx context.Context, db *store.Store, name string, wait *w
 	return errors.Join(err, printAll(a, []string{"kind", "namespace", "name", "reason"}, nil, left, func(entry store.Entry) []any {
 		return []any{entry.Kind, entry.Namespace, entry.Name, entry.Fault}
 	}))
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	var stage, digest string
+	command := &cobra.Command{
+		Use:   "approve NAME --stage STAGE",
+		Short: "Let a stage of a rollout's live run begin",
+		Long: `Let a stage of a rollout's live run begin when its turn comes. The approval is recorded
+with the run's plan digest, and holds for no other run.`,
+		Example: "  refit approve k8s-1-33 --stage first-prod",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if stage == "" {
+				return usagef("name the stage with --stage")
+			}
+			db, err := a.openStore(command.Context())
+			if err != nil {
+				return err
+			}
+			run, planned, err := db.Approve(command.Context(), osUser(), args[0], stage, digest)
+			if err == nil {
+				a.sayf("Approved stage %s of run %d, whose plan is %s.", stage, run, planned)
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&stage, "stage", "", "the stage to approve")
+	command.Flags().StringVar(&digest, "digest", "", "refuse unless the run's plan has this digest, as plan or the awaiting_approval event gave it")
+	return command
 }

@@ -26,7 +26,7 @@ type runRef struct {
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	var watch bool
+	var watch, clusters bool
 	var wait waitFlags
 	command := &cobra.Command{
 		Use:   "status [NAME]",
@@ -34,13 +34,16 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Show the latest run of one rollout, or of each.
 
 With --watch it follows them to the end, and exits as run does.`,
-		Example: "  refit status\n  refit status k8s-1-33 --watch",
+		Example: "  refit status\n  refit status k8s-1-33 --watch\n  refit status k8s-1-33 --clusters",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			statuses, err := a.statuses(ctx, args)
 			if err != nil {
 				return err
+			}
+			if clusters {
+				return a.printClusterTurns(ctx, statuses)
 			}
 			var runs []runRef
 			for _, status := range statuses {
@@ -49,7 +52,7 @@ With --watch it follows them to the end, and exits as run does.`,
 				}
 			}
 			if !watch || len(runs) == 0 {
-				return errors.Join(a.printStatuses(statuses), a.sayMissed(ctx, statuses[:len(args)]))
+				return errors.Join(a.printStatuses(ctx, statuses), a.sayMissed(ctx, statuses[:len(args)]))
 			}
 			if statuses, err = a.seeThrough(ctx, wait, runs...); err != nil {
 				return err
@@ -58,6 +61,8 @@ With --watch it follows them to the end, and exits as run does.`,
 		},
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "follow until the runs end")
+	command.Flags().BoolVar(&clusters, "clusters", false, "list each unfinished job, with its expected start and what it waits for")
+	command.MarkFlagsMutuallyExclusive("watch", "clusters")
 	command.Flags().Var(&wait.timeout, "timeout", "with --watch, stop after this long, and exit 4")
 	return a.printsRows(command)
 }
@@ -113,7 +118,7 @@ func (a *app) read(ctx context.Context, runs []runRef) ([]store.Status, error) {
 }
 
 func (a *app) printResult(ctx context.Context, statuses []store.Status) error {
-	err := errors.Join(a.printStatuses(statuses), a.sayMissed(ctx, statuses))
+	err := errors.Join(a.printStatuses(ctx, statuses), a.sayMissed(ctx, statuses))
 	for _, status := range statuses {
 		switch {
 		case status.State.Final():
@@ -144,17 +149,25 @@ func (a *app) sayMissed(ctx context.Context, statuses []store.Status) error {
 	return nil
 }
 
-func (a *app) printStatuses(statuses []store.Status) error {
-	columns := []string{"rollout", "run", "state", "reason", "stage", "batch", "started_at", "finished_at", "summary", "total"}
+func (a *app) printStatuses(ctx context.Context, statuses []store.Status) (err error) {
+	ends := map[string]time.Time{}
+	for _, status := range statuses {
+		if status.State == plan.RunRunning {
+			if _, ends[status.Rollout], err = a.store.Outlook(ctx, status.Rollout); err != nil {
+				return err
+			}
+		}
+	}
+	columns := []string{"rollout", "run", "state", "reason", "stage", "batch", "started_at", "finished_at", "expectedEnd", "summary", "total"}
 	for _, state := range plan.JobStates {
 		columns = append(columns, string(state))
 	}
-	return printAll(a, columns, []string{"rollout", "run", "state", "total", "summary", "reason"}, statuses, func(s store.Status) []any {
+	return printAll(a, columns, []string{"rollout", "run", "state", "total", "summary", "expectedEnd", "reason"}, statuses, func(s store.Status) []any {
 		total, _ := s.Total()
 		if s.FinishedAt != nil {
 			s.FinishedAt = new(s.FinishedAt.UTC())
 		}
-		row := []any{s.Rollout, s.Run, s.State, s.Reason, orNil(s.Stage), orNil(s.Batch), s.StartedAt.UTC(), s.FinishedAt, tally(s), total}
+		row := []any{s.Rollout, s.Run, s.State, s.Reason, orNil(s.Stage), orNil(s.Batch), s.StartedAt.UTC(), s.FinishedAt, inUTC(ends[s.Rollout]), tally(s), total}
 		for _, state := range plan.JobStates {
 			row = append(row, s.Counts[state])
 		}

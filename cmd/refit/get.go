@@ -77,6 +77,8 @@ func (a *app) getStored(ctx context.Context, kind, name string) error {
 		return printDocuments(a, kind, name, catalogs, []string{"versions", "rules"}, func(c spec.Document[spec.Catalog]) []any {
 			return []any{len(c.Spec.Versions), len(c.Spec.Updates)}
 		})
+	case spec.KindWindow, spec.KindFreeze:
+		return a.getCalendar(ctx, db, kind, name)
 	case spec.KindRollout:
 		rollouts, err := db.Rollouts(ctx)
 		if err != nil {
@@ -86,8 +88,12 @@ func (a *app) getStored(ctx context.Context, kind, name string) error {
 		if err != nil {
 			return err
 		}
-		return printDocuments(a, kind, name, rollouts, []string{"sources", "target", "paused"}, func(r spec.Document[spec.Rollout]) []any {
-			return []any{r.Spec.Sources, r.Spec.Target.String(), paused[r.Name()]}
+		ticks, err := db.NextTicks(ctx)
+		if err != nil {
+			return err
+		}
+		return printDocuments(a, kind, name, rollouts, []string{"sources", "target", "next_run", "paused"}, func(r spec.Document[spec.Rollout]) []any {
+			return []any{r.Spec.Sources, r.Spec.Target.String(), inUTC(ticks[r.Name()]), paused[r.Name()]}
 		})
 	}
 	if name != "" {

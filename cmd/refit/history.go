@@ -54,10 +54,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	} else if ago.UnmarshalText([]byte(text)) == nil {
 		return now.Add(-ago.Std()), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, nil
-		}
+	if at, err := parseTime(text); err == nil {
+		return at, nil
 	}
 	return time.Time{}, usagef("--since %q: use a duration such as 7d, a date such as 2027-01-31, or an RFC 3339 time", text)
 }
@@ -67,7 +65,7 @@ func (a *app) sqlCommand() *cobra.Command {
 		Use:   "sql QUERY",
 		Short: "Run one read-only query",
 		Long: `Run one read-only query. The views of schema refit need no prefix: job_history,
-step_history, run_history, cluster_states, version_history, copied_resources, event_log.`,
+step_history, run_history, approvals, cluster_states, version_history, copied_resources, event_log.`,
 		Example: `  refit sql "select state, count(*) from job_history group by state"
   refit sql "select * from copied_resources where deleted_at is null" -o json`,
 		Args: cobra.ExactArgs(1),

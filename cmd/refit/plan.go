@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,55 +33,90 @@ and needs no database. It exits 1 if the run could not start.`,
 	return a.printsRows(command)
 }
 
+var planColumns = []string{"rollout", "cluster", "stage", "batch", "action", "from", "to", "expectedStart", "windows", "steps", "reason"}
+
 func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
-	var rows [][]any
-	var obstacles []error
 	catalogs, err := a.catalogs(ctx, set.Catalogs)
 	if err != nil {
 		return err
 	}
+	world, now, err := a.world(ctx, set)
+	if err != nil {
+		return err
+	}
+	world.SourceLimits = book.limits()
+	var rows [][]any
+	var obstacles []error
 	for _, rollout := range set.Rollouts {
-		order := survey.Order{Rollout: rollout.Spec}
-		if order.Catalog, err = spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs); err != nil {
+		layout, found, err := surveyRollout(ctx, rollout, catalogs, book)
+		if err != nil {
 			return asFlags(err)
 		}
-		var entries []plan.Entry
-		for _, source := range rollout.Spec.Sources {
-			hub, err := book.connect(ctx, source)
-			if err != nil {
-				return err
-			}
-			result, err := survey.Take(ctx, hub, order)
-			if err != nil {
-				return fmt.Errorf("rollout %s, source %s: %w", rollout.Name(), source, err)
-			}
-			if result.Obstacle != nil {
-				obstacles = append(obstacles, fmt.Errorf("rollout %s could not start on source %s: %w", rollout.Name(), source, result.Obstacle))
-			}
-			entries = append(entries, result.Entries...)
-		}
-		layout, err := plan.Arrange(rollout.Spec, entries, false)
-		if err != nil {
-			return fmt.Errorf("rollout %s: %w", rollout.Name(), err)
-		}
-		for _, warning := range plan.Warnings(rollout.Spec, layout) {
-			a.sayf("%s: %s", rollout.Name(), warning)
-		}
-		if a.store != nil {
-			if last, err := a.store.Status(ctx, rollout.Name(), 0); err == nil && !last.State.Final() {
-				a.sayf("%s: run %d is live, and `refit run` would attach to it; this is the plan for a new one", rollout.Name(), last.Run)
-			}
-		}
-		for i, batch := range plan.Batches(rollout.Spec, layout) {
-			entry := layout.Entries[i]
-			rows = append(rows, []any{rollout.Name(), entry.ID(), layout.Stages[entry.Stage].Name, orNil(batch), entry.Action(),
-				orNil(entry.From), orNil(entry.Goal.Version), append([]string{}, entry.Steps...), entry.Reason})
-		}
+		start := *cmp.Or(rollout.Spec.Schedule.After(now), &now)
+		outlook := plan.ForecastLayout(rollout.Name(), rollout.Spec, layout, world, start)
+		defer a.sayPlan(ctx, rollout, layout, world, outlook) // below the table, where it is seen
+		rows, obstacles = append(rows, planRows(rollout.Name(), layout, world, outlook)...), append(obstacles, found...)
 	}
-	columns := []string{"rollout", "cluster", "stage", "batch", "action", "from", "to", "steps", "reason"}
-	brief := columns
+	brief := planColumns
 	if len(set.Rollouts) == 1 {
-		brief = columns[1:]
+		brief = brief[1:]
 	}
-	return errors.Join(append(obstacles, printAll(a, columns, brief, rows, func(row []any) []any { return row }))...)
+	return errors.Join(append(obstacles, printAll(a, planColumns, brief, rows, func(row []any) []any { return row }))...)
+}
+
+func surveyRollout(ctx context.Context, rollout spec.Document[spec.Rollout], catalogs []spec.Document[spec.Catalog], book *sourceBook,
+) (layout plan.Layout, obstacles []error, err error) {
+	order := survey.Order{Rollout: rollout.Spec}
+	if order.Catalog, err = spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs); err != nil {
+		return layout, nil, err
+	}
+	var entries []plan.Entry
+	for _, source := range rollout.Spec.Sources {
+		hub, err := book.connect(ctx, source)
+		if err != nil {
+			return layout, nil, err
+		}
+		result, err := survey.Take(ctx, hub, order)
+		if err != nil {
+			return layout, nil, fmt.Errorf("rollout %s, source %s: %w", rollout.Name(), source, err)
+		}
+		if result.Obstacle != nil {
+			obstacles = append(obstacles, fmt.Errorf("rollout %s could not start on source %s: %w", rollout.Name(), source, result.Obstacle))
+		}
+		entries = append(entries, result.Entries...)
+	}
+	if layout, err = plan.Arrange(rollout.Spec, entries, false); err != nil {
+		return layout, nil, fmt.Errorf("rollout %s: %w", rollout.Name(), err)
+	}
+	return layout, obstacles, nil
+}
+
+func planRows(rollout string, layout plan.Layout, world plan.World, outlook plan.Outlook) (rows [][]any) {
+	for i, entry := range layout.Entries {
+		expected := outlook.Jobs[i]
+		if expected.Blocked != "" {
+			entry.State, entry.Reason = plan.Blocked, expected.Blocked
+		}
+		rows = append(rows, []any{rollout, entry.ID(), layout.Stages[entry.Stage].Name, orNil(expected.Batch), entry.Action(), orNil(entry.From),
+			orNil(entry.Goal.Version), inUTC(expected.Start), world.Calendar.WindowsOf(entry.Labels), append([]string{}, entry.Steps...), entry.Reason})
+	}
+	return rows
+}
+
+func (a *app) sayPlan(ctx context.Context, rollout spec.Document[spec.Rollout], layout plan.Layout, world plan.World, outlook plan.Outlook) {
+	notes := plan.Warnings(rollout.Spec, layout, world)
+	if a.store != nil {
+		if last, err := a.store.Status(ctx, rollout.Name(), 0); err == nil && !last.State.Final() {
+			notes = append(notes, fmt.Sprintf("run %d is live, and `refit run` would attach to it; this is the plan for a new one", last.Run))
+		}
+	}
+	if basis := "by past steps"; !outlook.End.IsZero() {
+		if len(world.Durations) == 0 {
+			basis = fmt.Sprintf("at %s a step until there is history", spec.Duration(plan.DefaultStepDuration))
+		}
+		notes = append(notes, "expected to end "+plan.When(outlook.End.UTC())+", "+basis)
+	}
+	for _, note := range append(notes, "the plan's digest is "+layout.Digest()) {
+		a.sayf("%s: %s", rollout.Name(), note)
+	}
 }

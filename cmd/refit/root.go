@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -71,9 +72,9 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	add(groupRun, "Roll out:", a.runCommand(), a.planCommand(), a.validateCommand(), a.applyCommand(), a.deleteCommand())
-	add(groupRead, "Look:", a.statusCommand(), a.getCommand(), a.driftCommand(), a.versionsCommand(), a.historyCommand(), a.sqlCommand())
-	add(groupControl, "Control:", a.pauseCommand(true), a.pauseCommand(false), a.abortCommand(), a.retryCommand(), a.cleanupCommand())
+	add(groupRun, "Roll out:", a.runCommand(), a.planCommand(), a.submitCommand(), a.validateCommand(), a.applyCommand(), a.deleteCommand())
+	add(groupRead, "Look:", a.statusCommand(), a.whyCommand(), a.windowsCommand(), a.getCommand(), a.driftCommand(), a.versionsCommand(), a.historyCommand(), a.sqlCommand())
+	add(groupControl, "Control:", a.pauseCommand(true), a.pauseCommand(false), a.approveCommand(), a.abortCommand(), a.retryCommand(), a.cleanupCommand())
 	add(groupServe, "Serve:", a.upCommand(), a.schedulerCommand(), a.workerCommand(), a.migrateCommand())
 	return root
 }
@@ -104,7 +105,7 @@ func (a *app) settings() []setting {
 
 // begin reads the variables only now, so that help never prints a secret as a default.
 func (a *app) begin(command *cobra.Command, _ []string) error {
-	if err := command.ValidateRequiredFlags(); err != nil {
+	if err := command.ValidateFlagGroups(); err != nil {
 		return err
 	}
 	for _, setting := range a.settings() {
@@ -175,7 +176,7 @@ func osUser() string {
 
 func orNil[T comparable](value T) any {
 	var zero T
-	if value == zero {
+	if at, isTime := any(value).(time.Time); value == zero || isTime && at.IsZero() {
 		return nil
 	}
 	return value

@@ -11,6 +11,7 @@ import (
 )
 
 func (a *app) upCommand() *cobra.Command {
+	var schedule scheduler.Config
 	var work worker.Config
 	command := &cobra.Command{
 		Use:     "up",
@@ -18,23 +19,31 @@ func (a *app) upCommand() *cobra.Command {
 		Example: "  refit up &\n  refit apply -f rollout.yaml\n  refit status --watch",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.serve(command.Context(), &scheduler.Config{}, &work)
+			return a.serve(command.Context(), &schedule, &work)
 		},
 	}
+	schedulerFlags(command, &schedule)
 	workerFlags(command, &work)
 	return a.makesStreams(command)
 }
 
 func (a *app) schedulerCommand() *cobra.Command {
-	return a.makesStreams(&cobra.Command{
+	var schedule scheduler.Config
+	command := &cobra.Command{
 		Use:     "scheduler",
 		Short:   "Admit jobs and dispatch them; run any number",
 		Example: "  refit scheduler --database-url postgres://db/refit --nats-url tls://nats:4222",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.serve(command.Context(), &scheduler.Config{}, nil)
+			return a.serve(command.Context(), &schedule, nil)
 		},
-	})
+	}
+	schedulerFlags(command, &schedule)
+	return a.makesStreams(command)
+}
+
+func schedulerFlags(command *cobra.Command, config *scheduler.Config) {
+	command.Flags().BoolVar(&config.AllowOverride, "allow-override", false, "let ad-hoc requests set windows and freezes aside")
 }
 
 func (a *app) workerCommand() *cobra.Command {
@@ -92,6 +101,9 @@ func (a *app) serve(ctx context.Context, schedule *scheduler.Config, work *worke
 		work.Store, work.Queue, work.Log, work.Drivers = db, messages, a.log, a.drivers()
 		parts.Go(func() error { return worker.Run(running, *work) })
 	}
+	if schedule != nil && work != nil && schedule.Rollouts == nil {
+		a.adoptContext(running, db)
+	}
 	a.log.Info("started", "installation", db.Installation())
 	if err := parts.Wait(); ctx.Err() == nil {
 		return err
@@ -100,10 +112,10 @@ func (a *app) serve(ctx context.Context, schedule *scheduler.Config, work *worke
 }
 
 func (a *app) migrateCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.makesStreams(&cobra.Command{
 		Use:     "migrate",
 		Short:   "Bring the database's schema up to date",
-		Long:    "Bring the database's schema up to date. Every command does so if it has to; use this one to do it first, as the schema's owner.",
+		Long:    "Bring the database's schema up to date. Every command does so if it has to; use this one to do it first, as the schema's owner.\nGiven a NATS URL, it also creates the stream in which requests wait.",
 		Example: "  refit migrate --database-url postgres://owner@db/refit",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -112,10 +124,18 @@ func (a *app) migrateCommand() *cobra.Command {
 				return err
 			}
 			version, err := db.SchemaVersion(command.Context())
-			if err == nil {
-				a.sayf("The schema is at version %d.", version)
+			if err != nil {
+				return err
 			}
-			return err
+			a.sayf("The schema is at version %d.", version)
+			if a.nats.URL == "" {
+				return nil
+			}
+			streams, err := a.openQueue(command.Context())
+			if err != nil {
+				return err
+			}
+			return streams.EnsureStreams(command.Context())
 		},
-	}
+	})
 }

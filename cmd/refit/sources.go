@@ -64,6 +64,16 @@ func (b *sourceBook) index(name string) int {
 	return slices.IndexFunc(b.all, func(source store.Source) bool { return source.Name() == name })
 }
 
+func (b *sourceBook) limits() map[string]int {
+	limits := map[string]int{}
+	for _, source := range b.all {
+		if limit := source.Spec.MaxConcurrency; limit != nil {
+			limits[source.Name()] = *limit
+		}
+	}
+	return limits
+}
+
 // choose lists the sources to use for a target when none is named: the declared
 // ones or, if there are none or --context is given, that context's. A source
 // made from some other context earlier is never used by default.
@@ -163,4 +173,19 @@ func (b *sourceBook) probe(ctx context.Context, rollouts []spec.Document[spec.Ro
 		}
 	}
 	return nil
+}
+
+// adoptContext makes the current context a source if there is none, so that an
+// ad-hoc request has somewhere to go. Having no context is no fault.
+func (a *app) adoptContext(ctx context.Context, db *store.Store) {
+	book, err := a.openSources(ctx, hubFlags{}, nil)
+	if err != nil || len(book.all) > 0 {
+		return
+	}
+	if _, err = book.choose(ctx, spec.Target{}); err == nil {
+		_, err = db.Apply(ctx, store.Submission{Implicit: book.made, User: osUser()})
+	}
+	if err != nil {
+		a.log.Info("there is no source yet", "reason", err)
+	}
 }

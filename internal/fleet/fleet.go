@@ -35,6 +35,8 @@ type Cluster struct {
 	Version string
 	// Unhealthy says why the cluster is not fit for work; empty if it is.
 	Unhealthy string
+	// Moving is set while a request is at work on it.
+	Moving bool
 }
 
 // Goal is a rollout's target as resolved for one cluster. It is fixed for the run.

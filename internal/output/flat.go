@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,6 +16,8 @@ import (
 
 // tablePage is how many rows are aligned together, so that a long table streams.
 const tablePage = 2000
+
+var camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
 
 // cell is a value as one piece of text.
 func cell(value any, timeLayout string) string {
@@ -73,7 +76,7 @@ func newTablePrinter(w io.Writer, brief []string) *tablePrinter {
 func (p *tablePrinter) Columns(names ...string) error {
 	headings := make([]any, len(names))
 	for i, name := range names {
-		headings[i] = strings.ToUpper(name)
+		headings[i] = strings.ToUpper(camelHump.ReplaceAllString(name, "${1}_$2"))
 		if len(p.brief) == 0 {
 			p.shown = append(p.shown, i)
 		}

@@ -1,8 +1,12 @@
 package plan
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/calendar"
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
@@ -14,7 +18,64 @@ const maxConfirming = 50
 type Candidate struct {
 	Job int64
 	// Lock identifies the cluster across sources and runs.
-	Lock string
+	Lock    string
+	Source  string
+	Labels  map[string]string
+	Change  string
+	Drifted bool
+	// Step is the next that it expects to take.
+	Step string
+}
+
+// World is what bears on admission from outside the run.
+type World struct {
+	Calendar  calendar.Calendar
+	Durations Durations
+	// SourceLimits holds each source's maxConcurrency, if it has one.
+	SourceLimits map[string]int
+	Load         Load
+}
+
+// Load counts the clusters under way in all runs: by source, and by LABEL=VALUE
+// for the labels that the run spreads over.
+type Load struct {
+	BySource, ByLabel map[string]int
+}
+
+// Add counts a cluster in or, with a negative delta, out.
+func (l Load) Add(candidate Candidate, spreads []spec.Spread, delta int) {
+	l.BySource[candidate.Source] += delta
+	for _, spread := range spreads {
+		if value, labelled := candidate.Labels[spread.Label]; labelled {
+			l.ByLabel[spread.Label+"="+value] += delta
+		}
+	}
+}
+
+func (l Load) clone() Load {
+	return Load{maps.Collect(maps.All(l.BySource)), maps.Collect(maps.All(l.ByLabel))}
+}
+
+// Crowded says which limit across runs a candidate would break; empty for none.
+func (w World) Crowded(candidate Candidate, spreads []spec.Spread) string {
+	if limit := w.SourceLimits[candidate.Source]; limit > 0 && w.Load.BySource[candidate.Source] >= limit {
+		return fmt.Sprintf("source %s has its maxConcurrency of %d under way", candidate.Source, limit)
+	}
+	for _, spread := range spreads {
+		if value, labelled := candidate.Labels[spread.Label]; labelled && w.Load.ByLabel[spread.Label+"="+value] >= spread.Max {
+			return fmt.Sprintf("spread allows %d under way with %s=%s", spread.Max, spread.Label, value)
+		}
+	}
+	return ""
+}
+
+// Ask puts a candidate's next write to the calendar.
+func (w World) Ask(rollout string, work spec.Rollout, candidate Candidate, now time.Time) calendar.Verdict {
+	if !candidate.Drifted && work.Actions.After.IsZero() {
+		return calendar.Verdict{} // it will write nothing
+	}
+	return w.Calendar.Check(calendar.Step{Labels: candidate.Labels, Rollout: rollout, Change: candidate.Change, Override: work.Override,
+		Takes: w.Durations.Of(candidate.Source, candidate.Step).Long, ActionsOnly: !candidate.Drifted}, now)
 }
 
 // Room is how many more jobs a run may have under way.
@@ -23,7 +84,7 @@ type Room struct {
 	Confirming int
 }
 
-// Batch is the jobs that one decision releases.
+// Batch is what one admission decides.
 type Batch struct {
 	Number int
 	Jobs   []int64
@@ -31,18 +92,26 @@ type Batch struct {
 	Deadline time.Time
 	// Confirm are the jobs that showed no drift. They get no slot or batch.
 	Confirm []int64
+	// Closed are the jobs that the calendar holds back.
+	Closed []Closure
+}
+
+// Closure is a job that need not be looked at again before Until or, if that is zero, ever.
+type Closure struct {
+	Job    int64
+	Reason string
+	Until  time.Time
 }
 
 // Concurrency is the number of slots in one of the run's stages.
 func (r Run) Concurrency(stage int) int {
-	if r.Stages[stage].Name == CanaryStage {
+	if r.Stages[stage].Name == spec.CanaryStage {
 		return 1
 	}
-	return max(1, r.Spec.Strategy.MaxConcurrency.Of(r.Total()))
+	return max(1, cmp.Or(r.settings(stage).MaxConcurrency, r.Spec.Strategy.MaxConcurrency).Of(r.Total()))
 }
 
-// Room is the most that Admit would release now, so that no more candidates
-// than that need be read.
+// Room is the most that an admission would release now.
 func (r Run) Room() Room {
 	room := Room{Slots: max(0, r.Concurrency(r.Stage)-r.Slots), Confirming: max(0, maxConfirming-r.Confirming)}
 	if r.Spec.Strategy.Mode == spec.ModeBatch && r.Slots > 0 {
@@ -51,24 +120,45 @@ func (r Run) Room() Room {
 	return room
 }
 
-// Admit picks the jobs to release from the candidates, which are in plan order.
-func Admit(run Run, drifted, current []Candidate, now time.Time) Batch {
-	room := run.Room()
-	locked := map[string]bool{} // two sources may list one cluster
-	take := func(candidates []Candidate, limit int) (jobs []int64) {
-		for _, candidate := range candidates {
-			if len(jobs) < limit && !locked[candidate.Lock] {
-				locked[candidate.Lock] = true
-				jobs = append(jobs, candidate.Job)
-			}
-		}
-		return jobs
-	}
-	batch := Batch{Number: run.LastBatch + 1, Jobs: take(drifted, room.Slots), Confirm: take(current, room.Confirming)}
+// Admission picks the jobs to release, from candidates that it is offered in
+// plan order until it has no Room left.
+type Admission struct {
+	Batch
+	Room   Room
+	run    Run
+	world  World
+	now    time.Time
+	locked map[string]bool // two sources may list one cluster
+}
+
+// Admit begins an admission. It changes nothing that it is given.
+func Admit(run Run, world World, now time.Time) *Admission {
+	world.Load = world.Load.clone()
+	a := &Admission{Batch: Batch{Number: run.LastBatch + 1}, Room: run.Room(), run: run, world: world, now: now, locked: map[string]bool{}}
 	if run.Spec.Strategy.ShareTimeout {
-		batch.Deadline = now.Add(timeShare(run, now))
+		a.Deadline = now.Add(timeShare(run, now))
 	}
-	return batch
+	return a
+}
+
+// Offer releases a candidate if it may start now.
+func (a *Admission) Offer(candidate Candidate) {
+	spreads := a.run.Spec.Strategy.Spread
+	room, released := &a.Room.Confirming, &a.Confirm
+	if candidate.Drifted {
+		room, released = &a.Room.Slots, &a.Jobs
+	}
+	if *room == 0 || a.locked[candidate.Lock] || candidate.Drifted && a.world.Crowded(candidate, spreads) != "" {
+		return
+	}
+	if verdict := a.world.Ask(a.run.Rollout, a.run.Spec, candidate, a.now); verdict.Closed != "" {
+		a.Closed = append(a.Closed, Closure{candidate.Job, verdict.Closed, verdict.Until})
+		return
+	}
+	*room, *released, a.locked[candidate.Lock] = *room-1, append(*released, candidate.Job), true
+	if candidate.Drifted {
+		a.world.Load.Add(candidate, spreads, 1)
+	}
 }
 
 // timeShare is what is left of the run's timeout, divided by the batches left.

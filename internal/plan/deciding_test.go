@@ -56,11 +56,11 @@ func TestAdmissionNeverExceedsItsLimitsOrLocksAClusterTwice(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
 	for range 2000 {
 		limit := spec.Amount{Value: 1 + random.IntN(30), Percent: random.IntN(2) == 0}
-		run := Run{Stages: []Stage{{Name: CanaryStage, Clusters: 2}, {Name: RestStage, Clusters: 48}}, Stage: random.IntN(2), Slots: random.IntN(4)}
+		run := Run{Stages: []Stage{{Name: spec.CanaryStage, Clusters: 2}, {Name: spec.RestStage, Clusters: 48}}, Stage: random.IntN(2), Slots: random.IntN(4)}
 		run.Spec.Strategy = spec.Strategy{MaxConcurrency: &limit, Mode: []string{spec.ModeBatch, spec.ModeRolling}[random.IntN(2)]}
 		candidates, distinct := make([]Candidate, 40), map[string]bool{}
 		for i := range candidates {
-			candidates[i] = Candidate{Job: int64(i), Lock: fmt.Sprint(random.IntN(40))}
+			candidates[i] = Candidate{Job: int64(i), Drifted: true, Lock: fmt.Sprint(random.IntN(40))}
 			distinct[candidates[i].Lock] = true
 		}
 		want := limit.Value
@@ -74,7 +74,10 @@ func TestAdmissionNeverExceedsItsLimitsOrLocksAClusterTwice(t *testing.T) {
 			want = 0
 		}
 		locks := map[string]bool{}
-		batch := Admit(run, candidates, nil, noon)
+		batch := Admit(run, World{}, noon)
+		for _, candidate := range candidates {
+			batch.Offer(candidate)
+		}
 		for _, job := range batch.Jobs {
 			locks[candidates[job].Lock] = true
 		}

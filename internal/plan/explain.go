@@ -25,14 +25,18 @@ const workerGrace = 3 * time.Second
 func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string {
 	parts := []string{ending}
 	decision := Decide(run, now)
-	if decision.Turn == Hold {
+	if decision.Turn == Hold && !decision.Until.IsZero() {
+		parts = append(parts, decision.Reason+", until "+When(decision.Until.UTC()))
+	} else if decision.Turn == Hold {
 		parts = append(parts, decision.Reason)
 	}
 	switch busy := run.Slots+run.Confirming+run.OpenTasks > 0; {
-	case hindrance.Unserved != "" && hindrance.Age > workerGrace && (busy || decision.Turn != Hold):
+	case hindrance.Unserved != "" && hindrance.Age > workerGrace && (busy || decision.Turn != Hold || run.Soaking()):
 		parts = append(parts, "no worker serves source "+hindrance.Unserved+": start `refit up`, `refit worker` or `refit run`")
 	case busy:
 		parts = append(parts, hindrance.UnderWay)
+	case decision.Turn == Release && hindrance.Next == "" && len(run.Spec.Strategy.Spread) > 0:
+		parts = append(parts, "waiting for room under its spread")
 	case decision.Turn == Release:
 		parts = append(parts, hindrance.Next)
 	}

@@ -14,12 +14,6 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
-// The stages that every run may have.
-const (
-	CanaryStage = "canaries"
-	RestStage   = "rest"
-)
-
 // Entry is one surveyed cluster.
 type Entry struct {
 	fleet.Ref
@@ -51,6 +45,37 @@ func NewEntry(found fleet.Finding) Entry {
 		entry.Drifted, entry.NotReady = !found.AtGoal(), entry.Reason != ""
 	}
 	return entry
+}
+
+// Action is what a run would do about the entry: upgrade, current or blocked.
+func (e Entry) Action() string {
+	switch {
+	case e.State != Pending:
+		return string(e.State)
+	case e.Drifted:
+		return "upgrade"
+	}
+	return string(Current)
+}
+
+// Rank is the entry's place in line, before its position.
+func (e Entry) Rank() int {
+	if e.NotReady {
+		return RankNotReady
+	}
+	return RankUsual
+}
+
+// Candidate is the entry as admission first sees it.
+func (e Entry) Candidate() Candidate {
+	return Candidate{Lock: e.ID(), Source: e.Source, Labels: e.Labels, Change: Change(e.Goal), Drifted: e.Drifted, Step: first(e.Steps)}
+}
+
+func first(steps []string) string {
+	if len(steps) == 0 {
+		return ""
+	}
+	return steps[0]
 }
 
 // Stage is an ordered part of a run, as fixed when the run was planned.
@@ -86,6 +111,10 @@ func Arrange(rollout spec.Rollout, entries []Entry, retry bool) (Layout, error) 
 	book := newDirectory(entries, retry)
 	listed := book.find(rollout.Clusters, "cluster %q is not in any of the rollout's sources")
 	canaries := book.find(rollout.Strategy.Canaries, "canary %q is not among the selected clusters")
+	named := make([][]int, len(rollout.Stages))
+	for i, stage := range rollout.Stages {
+		named[i] = book.find(stage.Clusters, "cluster %q of stage "+stage.Name+" is not among the selected clusters")
+	}
 	if err := errors.Join(book.faults...); err != nil {
 		return Layout{}, err
 	}
@@ -97,8 +126,17 @@ func Arrange(rollout spec.Rollout, entries []Entry, retry bool) (Layout, error) 
 		order = append(order, i)
 	}
 	builder := layoutBuilder{entries: entries, placed: make([]bool, len(entries))}
-	builder.addStage(CanaryStage, canaries)
-	builder.addStage(RestStage, order)
+	builder.addStage(spec.Stage{Name: spec.CanaryStage}, canaries)
+	for i, stage := range rollout.Stages {
+		members := named[i]
+		for _, j := range order {
+			if stage.Selector.Matches(entries[j].Labels) || stage.Selector.IsZero() && len(stage.Clusters) == 0 {
+				members = append(members, j)
+			}
+		}
+		builder.addStage(stage, members)
+	}
+	builder.addStage(spec.Stage{Name: spec.RestStage}, order)
 	return builder.Layout, nil
 }
 
@@ -108,11 +146,15 @@ type layoutBuilder struct {
 	placed  []bool
 }
 
-// addStage makes a stage of the members that no earlier stage took, if any.
-func (b *layoutBuilder) addStage(name string, members []int) {
-	stage := Stage{Name: name}
+// addStage makes a stage of the members that no earlier stage took, while it has
+// room. One that has none is left out, unless it asks for an approval.
+func (b *layoutBuilder) addStage(settings spec.Stage, members []int) {
+	stage, room := Stage{Name: settings.Name}, len(b.entries)
+	if settings.Size != nil {
+		room = max(1, settings.Size.Of(len(b.entries)))
+	}
 	for _, i := range members {
-		if b.placed[i] {
+		if b.placed[i] || stage.Drifted == room {
 			continue
 		}
 		b.placed[i] = true
@@ -124,7 +166,7 @@ func (b *layoutBuilder) addStage(name string, members []int) {
 			stage.Drifted++
 		}
 	}
-	if stage.Clusters > 0 {
+	if stage.Clusters > 0 || settings.ApproveBefore {
 		b.Stages = append(b.Stages, stage)
 	}
 }

@@ -13,10 +13,11 @@ const shareGrace = time.Minute
 
 // Run is what a decision needs to know of a live run: its counters, never its jobs.
 type Run struct {
-	ID     int64
-	State  RunState
-	Spec   spec.Rollout
-	Stages []Stage
+	ID      int64
+	Rollout string
+	State   RunState
+	Spec    spec.Rollout
+	Stages  []Stage
 	// Paused says which switch holds the run; empty if none does.
 	Paused string
 	// ReleasedAt is when the first job was released; zero before that.
@@ -30,13 +31,22 @@ type Run struct {
 	OpenTasks   int  // surveys or cleanups that are not over
 	SurveyFault string
 
+	// Opened is the last stage that has been let begin, or NoStage. Asked is set
+	// once the next has asked for its approval.
+	Opened   int
+	Asked    bool
+	Approved []string
+	// Soak is nil until the open stage's has been read.
+	Soak *Soak
+
 	// Stage is the first that has an unfinished job, or NoStage.
 	Stage      int
 	HasPending bool
-	Slots      int // jobs under way that hold a slot
-	Confirming int // jobs under way that hold none
+	HasAwake   bool // some pending job is not asleep
+	Slots      int  // jobs under way that hold a slot
+	Confirming int  // jobs under way that hold none
 	LastBatch  int
-	Failures   int
+	Failures   map[int]int // by stage
 	// LostCanary describes a canary that did not get there.
 	LostCanary string
 	// Missed is set once a job has ended short of the target with its cluster still there.
@@ -63,6 +73,8 @@ const (
 	Hold Turn = iota
 	Survey
 	Lay
+	Open
+	AskApproval
 	Release
 	Stop
 	Recall
@@ -76,6 +88,8 @@ type Decision struct {
 	Outcome RunState
 	// Reason is why the run stops or, on Hold, what it waits for.
 	Reason string
+	// Until is when a Hold ends, if that is known.
+	Until time.Time
 	// Withdraw takes back the steps under way, rather than letting them finish.
 	Withdraw bool
 }
@@ -133,24 +147,25 @@ func accepts(dependency spec.Dependency, ending RunState) bool {
 }
 
 func decideRunning(run Run, now time.Time) Decision {
-	strategy := run.Spec.Strategy
-	switch budget := strategy.MaxFailures.Of(run.Total()); {
+	next := Decision{Turn: Release}
+	if run.Stage == NoStage || run.Stage > run.Opened {
+		next = betweenStages(run, now)
+	}
+	switch spent := run.overBudget(); {
 	case run.LostCanary != "":
 		return fail("canary %s", run.LostCanary)
-	case run.Failures > budget:
-		return fail("%d failed or timed out, and maxFailures allows %d", run.Failures, budget)
-	case run.Stage == NoStage && run.Missed:
-		return Decision{Turn: Clean, Outcome: RunPartial, Reason: "some clusters did not reach the target"}
-	case run.Stage == NoStage:
-		return Decision{Turn: Clean, Outcome: RunSucceeded}
+	case spent != "":
+		return fail("%s", spent)
+	case next.Turn == Clean || next.Turn == Open && run.Stage == NoStage:
+		return next
 	case timedOut(run, now):
-		decision := fail("its timeout of %s passed", strategy.Timeout)
+		decision := fail("its timeout of %s passed", run.Spec.Strategy.Timeout)
 		decision.Withdraw = true
 		return decision
 	case run.Paused != "":
 		return Decision{Reason: run.Paused}
 	}
-	return Decision{Turn: Release}
+	return next
 }
 
 func timedOut(run Run, now time.Time) bool {

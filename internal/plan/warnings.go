@@ -2,22 +2,49 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/refit-fleet/refit/internal/calendar"
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
 // Warnings are what a plan's rows do not make plain.
-func Warnings(rollout spec.Rollout, layout Layout) (warnings []string) {
+func Warnings(rollout spec.Rollout, layout Layout, world World) (warnings []string) {
+	for _, stage := range rollout.Stages {
+		if !slices.ContainsFunc(layout.Stages, func(laid Stage) bool { return laid.Name == stage.Name && laid.Clusters > 0 }) {
+			warnings = append(warnings, "stage "+stage.Name+" takes no cluster, so it tries and soaks nothing")
+		}
+		if stage.ApproveBefore {
+			warnings = append(warnings, "stage "+stage.Name+" needs an approval, which the expected times take as given at once")
+		}
+	}
+	warnings = append(warnings, tightWindows(layout, world)...)
 	for _, dependency := range rollout.DependsOn {
 		warnings = append(warnings, "it starts only once rollout "+dependency.Name+" has ended well")
 	}
 	for _, entry := range layout.Entries {
 		switch {
-		case layout.Stages[entry.Stage].Name != CanaryStage:
+		case layout.Stages[entry.Stage].Name != spec.CanaryStage:
 		case entry.State.Final() || entry.NotReady:
 			warnings = append(warnings, fmt.Sprintf("canary %s would end the run unless this changes: %s", entry.ID(), entry.Reason))
 		case !entry.Drifted:
 			warnings = append(warnings, fmt.Sprintf("canary %s is at the target already, so it passes without trying anything", entry.ID()))
+		}
+	}
+	return warnings
+}
+
+func tightWindows(layout Layout, world World) (warnings []string) {
+	warned := map[string]bool{}
+	for _, entry := range layout.Entries {
+		for _, step := range entry.Steps {
+			takes := world.Durations.Of(entry.Source, step).Long
+			if window := world.Calendar.TooShort(calendar.Step{Labels: entry.Labels, Takes: takes}); window != "" && !warned[window] {
+				warned[window] = true
+				warnings = append(warnings, fmt.Sprintf("window %s is shorter than the %s that %q may take, so such a step starts in its first tenth and runs over",
+					window, spec.Duration(takes.Round(time.Second)), step))
+			}
 		}
 	}
 	return warnings

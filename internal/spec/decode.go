@@ -59,6 +59,9 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, path string) {
 		d.lines[path] = node.Line
 	}
 	node = resolve(node)
+	if isNull(node) && into.Type() == reflect.TypeFor[Selector]() && !strings.HasSuffix(path, "]") {
+		d.fail(path, "%v", errEmptySelector)
+	}
 	if isNull(node) || into.Type() == reflect.TypeFor[ignored]() {
 		return
 	}

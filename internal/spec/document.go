@@ -17,11 +17,13 @@ const APIVersion = "refit.dev/v1"
 const (
 	KindSource  = "Source"
 	KindCatalog = "Catalog"
+	KindWindow  = "Window"
+	KindFreeze  = "Freeze"
 	KindRollout = "Rollout"
 )
 
 // Kinds lists the kinds of document that are stored.
-var Kinds = []string{KindSource, KindCatalog, KindRollout}
+var Kinds = []string{KindSource, KindCatalog, KindWindow, KindFreeze, KindRollout}
 
 // Document is a named spec as Refit understands it, with defaults filled in.
 type Document[S any] struct {
@@ -58,12 +60,14 @@ type Named interface {
 type Set struct {
 	Sources  []Document[Source]
 	Catalogs []Document[Catalog]
+	Windows  []Document[Window]
+	Freezes  []Document[Freeze]
 	Rollouts []Document[Rollout]
 }
 
 // All lists the documents, each kind before those that refer to it.
 func (s Set) All() []Named {
-	return slices.Concat(boxed(s.Sources), boxed(s.Catalogs), boxed(s.Rollouts))
+	return slices.Concat(boxed(s.Sources), boxed(s.Catalogs), boxed(s.Windows), boxed(s.Freezes), boxed(s.Rollouts))
 }
 
 func boxed[T Named](items []T) []Named {
@@ -95,8 +99,8 @@ func Parse(files ...File) (Set, error) {
 		}
 		faults = append(faults, broken...)
 	}
-	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Rollouts),
-		DependencyCycles(set.Rollouts, nil))
+	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Windows), repeatedNames(set.Freezes),
+		repeatedNames(set.Rollouts), DependencyCycles(set.Rollouts, nil))
 	if len(faults) > 0 {
 		return Set{}, faults
 	}
@@ -118,6 +122,12 @@ var kindReaders = map[string]kindReader{
 	KindCatalog: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
 		set.Catalogs = append(set.Catalogs, readOwn(d, node, (*Catalog).check))
 	}},
+	KindWindow: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Windows = append(set.Windows, readOwn(d, node, (*Window).check))
+	}},
+	KindFreeze: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Freezes = append(set.Freezes, readOwn(d, node, (*Freeze).check))
+	}},
 	"KubermaticConfiguration": {"kubermatic.k8c.io/v1", func(d *decoder, node *yaml.Node, set *Set) {
 		set.Catalogs = append(set.Catalogs, readKubermatic(d, node))
 	}},
@@ -126,7 +136,7 @@ var kindReaders = map[string]kindReader{
 	}},
 }
 
-var unsupportedKinds = []string{"Window", "Freeze", "Release"}
+var unsupportedKinds = []string{"Release"}
 
 func (d *decoder) document(node *yaml.Node, set *Set) {
 	d.lines[""] = node.Line

@@ -36,13 +36,14 @@ type Rollout struct {
 	All       bool         `json:"all,omitempty"`
 	Target    Target       `json:"target"`
 	Strategy  Strategy     `json:"strategy"`
+	Stages    []Stage      `json:"stages,omitempty"`
 	Actions   Actions      `json:"actions"`
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
+	Schedule  *Schedule    `json:"schedule,omitempty"`
+	Override  *Override    `json:"override,omitempty"`
 	ChangeRef string       `json:"changeRef,omitempty"`
 	Paused    bool         `json:"paused"`
 }
-
-func (Rollout) unsupported() []string { return []string{"stages", "schedule", "override"} }
 
 // Strategy is how carefully a rollout goes.
 type Strategy struct {
@@ -53,11 +54,10 @@ type Strategy struct {
 	StepTimeout    Duration `json:"stepTimeout"`
 	ReadyTimeout   Duration `json:"readyTimeout"`
 	Timeout        Duration `json:"timeout,omitzero"`
+	Spread         []Spread `json:"spread,omitempty"`
 	// ShareTimeout gives each batch an equal share of what is left of Timeout.
 	ShareTimeout bool `json:"shareTimeout,omitempty"`
 }
-
-func (Strategy) unsupported() []string { return []string{"spread"} }
 
 // Dependency is a rollout whose latest run must have ended well first.
 type Dependency struct {
@@ -103,6 +103,14 @@ func (r *Rollout) check(d *decoder) {
 	r.Target.check(d, "spec.target")
 	r.Strategy.check(d, "spec.strategy")
 	r.Actions.check(d, "spec.actions")
+	r.checkStages(d)
+	if r.Schedule != nil {
+		d.zone("spec.schedule.timeZone", &r.Schedule.TimeZone)
+		d.cron("spec.schedule.cron", r.Schedule.Cron, nil)
+	}
+	if r.Override != nil {
+		r.Override.check(d, "spec.override")
+	}
 	for i := range r.DependsOn {
 		dependency, path := &r.DependsOn[i], index("spec.dependsOn", i)
 		d.name(path+".name", dependency.Name)
@@ -143,6 +151,11 @@ func (r Rollout) Retuned(next Rollout) Rollout {
 	r.Paused = next.Paused
 	r.Strategy.MaxConcurrency = next.Strategy.MaxConcurrency
 	r.Strategy.MaxFailures = next.Strategy.MaxFailures
+	r.Stages = slices.Clone(r.Stages)
+	for i, stage := range r.Stages {
+		tuned := next.Stage(stage.Name)
+		r.Stages[i].MaxConcurrency, r.Stages[i].MaxFailures = tuned.MaxConcurrency, tuned.MaxFailures
+	}
 	return r
 }
 

@@ -18,9 +18,9 @@ type Source struct {
 	Driver     string   `json:"driver"`
 	Context    string   `json:"context,omitempty"`
 	Namespaces []string `json:"namespaces,omitempty"`
+	// MaxConcurrency limits its jobs under way across all runs.
+	MaxConcurrency *int `json:"maxConcurrency,omitempty"`
 }
-
-func (Source) unsupported() []string { return []string{"maxConcurrency"} }
 
 // Takes reports whether the source's driver can move clusters to target.
 func (s Source) Takes(target Target) bool {
@@ -32,5 +32,8 @@ func (s *Source) check(d *decoder) {
 		d.fail("spec.driver", "%s %s", s.Driver, unsupportedMessage)
 	}
 	d.oneOf("spec.driver", s.Driver, Drivers...)
+	if s.MaxConcurrency != nil && *s.MaxConcurrency < 1 {
+		d.fail("spec.maxConcurrency", "must be at least 1")
+	}
 	d.each("spec.namespaces", s.Namespaces, d.name)
 }

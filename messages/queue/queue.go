@@ -1,4 +1,13 @@
-// Package queue carries Refit's messages over NATS JetStream.
+// Package queue carries Refit's messages over NATS JetStream. It is also the
+// client for ad-hoc jobs:
+//
+//	client, err := queue.Connect(queue.Config{URL: "tls://nats.example:4222", Credentials: "ci.creds"})
+//	...
+//	defer client.Close()
+//	status, err := client.Submit(ctx, "ci", messages.Request{
+//		ID: "chg-4711", Clusters: []string{"edge-7"}, Target: messages.Target{Version: "1.33.4"}})
+//	...
+//	status, err = client.Wait(ctx, status.Rollout)
 package queue
 
 import (

@@ -82,7 +82,7 @@ func (s snapshot) ref(source string) fleet.Ref {
 func (s snapshot) listed(source string, model drift.Cluster) fleet.Cluster {
 	listed := fleet.Cluster{Ref: s.ref(source), Labels: s.cluster.Labels, Unhealthy: cmp.Or(s.unreadable, model.Failure, model.Unhealthy)}
 	if len(s.units) > 0 {
-		listed.Version = model.Running().String()
+		listed.Version, listed.Moving = model.Running().String(), model.Moving() != ""
 	}
 	return listed
 }

@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// DefaultStepDuration is what a step is taken to last until history says otherwise.
+const DefaultStepDuration = 30 * time.Minute
+
+// Estimate is how long past steps of one kind took: their median, and their 90th percentile.
+type Estimate struct{ Usual, Long time.Duration }
+
+// Durations holds estimates by source, then by StepKind.
+type Durations map[string]map[string]Estimate
+
+// Of estimates one step.
+func (d Durations) Of(source, step string) Estimate {
+	if estimate, known := d[source][StepKind(step)]; known {
+		return estimate
+	}
+	return Estimate{DefaultStepDuration, DefaultStepDuration}
+}
+
+// StepKind is a step's name without what varies from cluster to cluster: the
+// version that it leads to, and the name of its pool.
+func StepKind(step string) string {
+	unit, _, versioned := strings.Cut(step, " to ")
+	if versioned {
+		unit, _, _ = strings.Cut(unit, "/")
+	}
+	return unit
+}
+
+// Change is the size of what a job does, as a freeze's allow list names it.
+func Change(goal fleet.Goal) string {
+	if goal.Version == "" {
+		return spec.ChangePolicy
+	}
+	for _, hop := range goal.Hops {
+		if version.Read(hop.Version).MinorsAbove(version.Read(hop.From)) > 0 {
+			return spec.ChangeMinor
+		}
+	}
+	return spec.ChangePatch
+}

@@ -1,0 +1,224 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// maxOffers keeps a forecast to about a second. What lies beyond is left unknown.
+const maxOffers = 3_000_000
+
+// The ranks by which pending jobs line up, before their positions.
+const (
+	RankInterrupted = -1
+	RankUsual       = 0
+	RankNotReady    = 1
+)
+
+// Prospect is a job that is not over.
+type Prospect struct {
+	Candidate
+	Stage, Rank int
+	// Steps are those still to finish.
+	Steps []string
+	// UnderWay is set if it holds a slot, and Since is when its first step began.
+	UnderWay bool
+	Since    time.Time
+}
+
+// Expectation is when a job should start its next step, and end. Start is zero
+// if there is no telling.
+type Expectation struct {
+	Batch      int
+	Start, End time.Time
+	// Blocked is the calendar's reason if it will never start.
+	Blocked string
+}
+
+// Outlook is a run's expected future. It supposes that steps take their usual
+// time, that every cluster is ready, that nothing is paused and that approvals
+// come at once. It does not count other runs.
+type Outlook struct {
+	// Jobs is in the order of the prospects.
+	Jobs []Expectation
+	// End is zero if there is no telling.
+	End time.Time
+}
+
+type forecaster struct {
+	Outlook
+	run   Run
+	world World
+	now   time.Time
+	jobs  []Prospect
+	// awake is in the order of release. asleep and moving hold when each job's wait or step ends.
+	awake          []int
+	asleep, moving map[int]time.Time
+	offers         int
+}
+
+// Forecast plays the real admission forward over the calendar. The prospects are in plan order.
+func Forecast(run Run, world World, prospects []Prospect, now time.Time) Outlook {
+	world.Load = Load{}.clone()
+	f := &forecaster{Outlook: Outlook{Jobs: make([]Expectation, len(prospects))}, run: run, world: world, now: now,
+		jobs: slices.Clone(prospects), asleep: map[int]time.Time{}, moving: map[int]time.Time{}}
+	for stage := max(0, run.Opened); stage < len(run.Stages); stage++ {
+		if !f.playStage(stage) {
+			return f.Outlook
+		}
+		soak, until := run.settings(stage).Soak.Std(), time.Time{}
+		if stage == run.Opened && run.Soaking() {
+			var reason string
+			if reason, until = run.soakWait(); reason == "" {
+				soak = 0
+			}
+		}
+		if run.Stages[stage].Clusters > 0 {
+			f.now = later(f.now, cmp.Or(until, f.now.Add(soak)))
+		}
+	}
+	f.End = f.now
+	return f.Outlook
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (f *forecaster) playStage(stage int) bool {
+	f.run.Stage = stage
+	for i, job := range f.jobs {
+		f.jobs[i].Job = int64(i)
+		switch {
+		case job.Stage != stage:
+		case job.UnderWay:
+			f.begin(i, cmp.Or(job.Since, f.now))
+		case job.Drifted:
+			f.awake = append(f.awake, i)
+		default:
+			// Confirming takes no time, but a freeze may hold it up.
+			f.asleep[i] = f.now
+			if verdict := f.world.Ask(f.run.Rollout, f.run.Spec, job.Candidate, f.now); verdict.Closed != "" {
+				f.asleep[i] = verdict.Until
+			}
+		}
+	}
+	f.lineUp()
+	for f.admit(); len(f.moving)+len(f.asleep) > 0; f.admit() {
+		if f.offers += len(f.moving) + len(f.asleep); f.offers > maxOffers {
+			return false
+		}
+		f.advance()
+	}
+	return len(f.awake) == 0
+}
+
+func (f *forecaster) lineUp() {
+	slices.SortFunc(f.awake, func(a, b int) int { return cmp.Or(cmp.Compare(f.jobs[a].Rank, f.jobs[b].Rank), cmp.Compare(a, b)) })
+}
+
+func (f *forecaster) admit() {
+	f.run.Slots = len(f.moving)
+	admission, offered := Admit(f.run, f.world, f.now), 0
+	for ; offered < len(f.awake) && admission.Room.Slots > 0; offered++ {
+		job := &f.jobs[f.awake[offered]]
+		job.Step = first(job.Steps)
+		admission.Offer(job.Candidate)
+	}
+	f.offers += offered
+	gone := map[int]bool{}
+	for _, closure := range admission.Closed {
+		if gone[int(closure.Job)] = true; closure.Until.IsZero() {
+			f.Jobs[closure.Job].Blocked = closure.Reason
+		} else {
+			f.asleep[int(closure.Job)] = closure.Until
+		}
+	}
+	for _, job := range admission.Jobs {
+		gone[int(job)], f.run.LastBatch = true, admission.Number
+		f.Jobs[job].Batch = cmp.Or(f.Jobs[job].Batch, admission.Number)
+		f.begin(int(job), f.now)
+	}
+	// Those passed over move up against the rest, so that only the front of the line is touched.
+	kept := slices.DeleteFunc(slices.Clone(f.awake[:offered]), func(i int) bool { return gone[i] })
+	f.awake = f.awake[offered-len(kept):]
+	copy(f.awake, kept)
+}
+
+func (f *forecaster) begin(i int, at time.Time) {
+	f.Jobs[i].Start = cmp.Or(f.Jobs[i].Start, at)
+	f.world.Load.Add(f.jobs[i].Candidate, f.run.Spec.Strategy.Spread, 1)
+	f.step(i, at)
+}
+
+func (f *forecaster) step(i int, at time.Time) {
+	job := &f.jobs[i]
+	if len(job.Steps) > 0 {
+		at, job.Steps = at.Add(f.world.Durations.Of(job.Source, job.Steps[0]).Usual), job.Steps[1:]
+	}
+	f.moving[i] = later(f.now, at)
+}
+
+// advance goes to the next time at which a step or a wait ends.
+func (f *forecaster) advance() {
+	var next time.Time
+	for _, times := range []map[int]time.Time{f.moving, f.asleep} {
+		for _, at := range times {
+			if next.IsZero() || at.Before(next) {
+				next = at
+			}
+		}
+	}
+	f.now = later(f.now, next)
+	waiting := len(f.awake)
+	for i, at := range f.moving {
+		if !at.After(f.now) {
+			f.endStep(i)
+		}
+	}
+	for i, at := range f.asleep {
+		if at.After(f.now) {
+			continue
+		} else if delete(f.asleep, i); f.jobs[i].Drifted {
+			f.awake = append(f.awake, i)
+		} else {
+			f.Jobs[i].Start, f.Jobs[i].End = f.now, f.now
+		}
+	}
+	if len(f.awake) > waiting {
+		f.lineUp()
+	}
+}
+
+// endStep does what a worker would: the next step if the gate is open, and otherwise back to pending.
+func (f *forecaster) endStep(i int) {
+	job := &f.jobs[i]
+	if len(job.Steps) == 0 {
+		f.Jobs[i].End = f.now
+	} else if job.Step = job.Steps[0]; f.world.Ask(f.run.Rollout, f.run.Spec, job.Candidate, f.now).Closed == "" {
+		f.step(i, f.now)
+		return
+	} else {
+		job.Rank, f.awake = RankInterrupted, append(f.awake, i)
+	}
+	delete(f.moving, i)
+	f.world.Load.Add(job.Candidate, f.run.Spec.Strategy.Spread, -1)
+}
+
+// ForecastLayout is the outlook for a run that has not begun. Its jobs are in the order of the entries.
+func ForecastLayout(rollout string, work spec.Rollout, layout Layout, world World, now time.Time) Outlook {
+	prospects := make([]Prospect, len(layout.Entries))
+	for i, entry := range layout.Entries {
+		prospects[i] = Prospect{Candidate: entry.Candidate(), Stage: entry.Stage, Rank: entry.Rank(), Steps: entry.Steps}
+		if entry.State.Final() {
+			prospects[i].Stage = NoStage
+		}
+	}
+	return Forecast(Run{Rollout: rollout, Spec: work, Stages: layout.Stages, Opened: NoStage}, world, prospects, now)
+}

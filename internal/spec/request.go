@@ -1,0 +1,64 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// MaxRequestSize is the largest ad-hoc request that Refit reads, in bytes.
+const MaxRequestSize = 256 << 10
+
+type request struct {
+	ID             string    `json:"id"`
+	Clusters       []string  `json:"clusters"`
+	Target         Target    `json:"target"`
+	Actions        Actions   `json:"actions"`
+	MaxConcurrency *Amount   `json:"maxConcurrency"`
+	ChangeRef      string    `json:"changeRef"`
+	Override       *Override `json:"override"`
+}
+
+var requestFields = strings.NewReplacer("spec.strategy.", "", "spec.", "")
+
+// ParseRequest reads an ad-hoc request as the rollout that it asks for. Even with
+// an error the rollout has the request's id as its name, if it had a usable one.
+func ParseRequest(data []byte) (Document[Rollout], error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var head struct{ ID string }
+	malformed := json.Unmarshal(data, &head)
+	if len(validation.IsDNS1123Label(head.ID)) > 0 {
+		head.ID = ""
+	}
+	document := NewDocument(KindRollout, head.ID, Rollout{})
+	if len(data) > MaxRequestSize {
+		return document, fmt.Errorf("the request is %d bytes, and the limit is %d", len(data), MaxRequestSize)
+	} else if syntax, broken := errors.AsType[*json.SyntaxError](malformed); broken {
+		return document, fmt.Errorf("the request is not JSON: %w, at byte %d", syntax, syntax.Offset)
+	}
+	objects, faults := File{Data: data}.Objects()
+	if len(faults) > 0 || len(objects) != 1 || !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		return document, cmp.Or(faults.Err(), errors.New("the request must be one JSON object"))
+	}
+	var asked request
+	d := newDecoder("")
+	d.decode(objects[0], &asked, "spec")
+	d.name("spec.id", asked.ID)
+	if len(asked.Clusters) == 0 {
+		d.fail("spec.clusters", "is required")
+	}
+	document.Spec = Rollout{Clusters: asked.Clusters, Target: asked.Target, Actions: asked.Actions, ChangeRef: asked.ChangeRef,
+		Override: asked.Override, Strategy: Strategy{MaxConcurrency: asked.MaxConcurrency}}
+	if document.Spec.check(d); len(d.faults) == 0 {
+		document.Metadata.Name = asked.ID
+	}
+	for i := range d.faults {
+		d.faults[i].Field = requestFields.Replace(d.faults[i].Field)
+	}
+	return document, d.faults.Err()
+}
