@@ -56,11 +56,12 @@ func (a *app) drift(ctx context.Context, flags driftFlags) (err error) {
 		return err
 	}
 	var findings []fleet.Finding
-	if len(flags.objects) > 0 {
+	switch {
+	case len(flags.objects) > 0:
 		findings, err = a.surveySaved(flags, request)
-	} else if flags.nodeSelector != "" {
+	case flags.nodeSelector != "":
 		err = usagef("--node-selector picks among saved Nodes, and needs --objects")
-	} else {
+	default:
 		findings, err = a.surveyHubs(ctx, flags.hubFlags, given, request)
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package drift
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/refit-fleet/refit/internal/version"
 )
@@ -19,9 +20,9 @@ func (u Unit) lagging() string {
 		}
 	}
 	for _, machine := range u.Machines {
-		if !machine.Version.Is(u.Version) {
+		if !u.runs(machine.Version, u.Version) {
 			return machine.says("is on " + cmp.Or(machine.Version.String(), "no version"))
-		} else if machine.Kubelet.Valid() && !machine.Kubelet.Is(u.Version) {
+		} else if machine.Kubelet.Valid() && !u.runs(machine.Kubelet, u.Version) {
 			return machine.says(fmt.Sprintf("was made for %s but runs kubelet %s; is its image pinned?", machine.Version, machine.Kubelet))
 		}
 	}
@@ -78,6 +79,10 @@ func (u Unit) unfinished(atLeast version.Version) string {
 
 // behind reports whether the unit has been asked for less than a version.
 func (u Unit) behind(wanted version.Version) bool {
+	if u.Version.Is(wanted) && u.Version.Distribution() != wanted.Distribution() {
+		// Its version names no revision, so only its machines can say which it has.
+		return slices.ContainsFunc(u.Machines, func(machine Machine) bool { return machine.Kubelet.Valid() && machine.Kubelet.Compare(wanted) < 0 })
+	}
 	return u.Version.Valid() && wanted.Valid() && u.Version.Compare(wanted) < 0 && !u.runs(u.Version, wanted)
 }
 

@@ -15,6 +15,8 @@ type Cluster struct {
 	Topology *Topology
 	// Units are the control plane, then the pools in the order in which they move.
 	Units []Unit
+	// Strays are the machines of no unit. No step moves them.
+	Strays []Machine
 	// Hold says what waits for a person, Failure what never will recover, and
 	// Unhealthy what is down. Each is in the platform's words, or empty.
 	Hold, Failure, Unhealthy string
@@ -54,6 +56,10 @@ type Unit struct {
 	// Managed is set for a control plane that a cloud runs: it has no machines,
 	// and may report only its minor.
 	Managed bool
+	// CloudPatched is set for a pool whose cloud picks the patch.
+	CloudPatched bool
+	// Handmade is set for a pool that its cluster's topology does not own.
+	Handmade bool
 	// Running is the versions that the unit reports apart from its machines.
 	// MustReport is set where that is the only evidence, or part of it.
 	Running    []version.Version
@@ -121,7 +127,7 @@ func (c Cluster) Running() version.Version {
 
 // runs reports whether a version that the unit reports shows it to be on wanted.
 func (u Unit) runs(reported, wanted version.Version) bool {
-	if u.Managed && (reported.Short() || wanted.Short()) {
+	if u.CloudPatched || u.Managed && (reported.Short() || wanted.Short()) {
 		return reported.Valid() && wanted.Valid() && reported.MinorsAbove(wanted) == 0
 	}
 	return reported.Is(wanted)

@@ -97,9 +97,9 @@ func (u Unit) versionReason(machine Machine, target version.Version) string {
 	}
 	switch wanted := cmp.Or(target, u.Version); {
 	case !wanted.Valid():
-	case machine.Version.Valid() && !machine.Version.Is(wanted):
+	case machine.Version.Valid() && !u.runs(machine.Version, wanted):
 		return differs("version", machine.Version, wanted)
-	case machine.Kubelet.Valid() && !machine.Kubelet.Is(wanted):
+	case machine.Kubelet.Valid() && !u.runs(machine.Kubelet, wanted):
 		return differs("kubelet", machine.Kubelet, wanted)
 	}
 	return ""

@@ -5,43 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/refit-fleet/refit/internal/catalog"
 	"github.com/refit-fleet/refit/internal/fleet"
-	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/version"
 )
-
-// Aim resolves a target for a cluster. It returns the version to compare the
-// cluster with, even if it is blocked from getting there.
-func (c Cluster) Aim(target spec.Target, traits catalog.Traits, router *catalog.Router) (goal fleet.Goal, aim version.Version, blocked error) {
-	from := c.Wanted()
-	route := router.Route(target, from, traits)
-	if route.Blocked != nil {
-		return fleet.Goal{}, route.Target, route.Blocked
-	}
-	goal = fleet.Goal{Version: route.Target.String(), Hops: route.Hops}
-	oldest := from
-	for _, unit := range c.Units {
-		if unit.Version.Valid() && unit.Version.Compare(route.Target) > 0 {
-			return fleet.Goal{}, route.Target, fmt.Errorf("%s is on %s, ahead of the target %s, and Refit never goes backwards", unit, unit.Version, route.Target)
-		} else if unit.behind(oldest) {
-			oldest = unit.Version
-		}
-	}
-	// A pool can take only its control plane's minor, so one that lags catches up
-	// before the control plane moves on.
-	if lag := from.MinorsAbove(oldest); lag > 1 && !router.AllowsSkips() && c.Topology == nil {
-		return fleet.Goal{}, route.Target, fmt.Errorf("a pool is on %s under control plane %s: catching up would skip a minor, which needs a Catalog with allowSkips", oldest, from)
-	} else if lag > 0 || len(route.Hops) == 0 {
-		goal.Hops = slices.Insert(slices.Clone(route.Hops), 0, router.Hop(oldest, from, traits))
-	}
-	for _, hop := range route.Hops {
-		if kubelet := version.Read(hop.From); version.Read(hop.Version).MinorsAbove(kubelet) > kubelet.KubeletSkew() {
-			return fleet.Goal{}, route.Target, fmt.Errorf("going from %s to %s would leave the kubelets more than %d minors behind", hop.From, hop.Version, kubelet.KubeletSkew())
-		}
-	}
-	return goal, route.Target, nil
-}
 
 // WholeCluster is Step.Unit for a step that sets a topology's version.
 const WholeCluster = -1
@@ -84,11 +50,12 @@ func (c Cluster) Steps(goal fleet.Goal) []Step {
 
 // outstanding reports whether a step is yet to be requested, or to show on every machine.
 func (c Cluster) outstanding(step Step, last bool) bool {
-	if !step.Requested {
+	switch {
+	case !step.Requested:
 		return true
-	} else if !last && step.Has.Compare(step.To) > 0 {
+	case !last && step.Has.Compare(step.To) > 0:
 		return false // a later step answers for it
-	} else if step.Unit != WholeCluster {
+	case step.Unit != WholeCluster:
 		return c.Units[step.Unit].lagging() != ""
 	}
 	return slices.ContainsFunc(c.Units, func(unit Unit) bool { return unit.behind(step.To) || unit.lagging() != "" })
@@ -104,7 +71,6 @@ type Work struct {
 
 // Judge measures a cluster against a job's goal, and returns the next step to take, if any.
 func (c Cluster) Judge(work Work) (seen fleet.Observation, next Step) {
-	seen.NotReady = c.Obstacle()
 	steps := c.Steps(work.Goal)
 	var open *Step
 	for i, step := range steps {
@@ -120,7 +86,7 @@ func (c Cluster) Judge(work Work) (seen fleet.Observation, next Step) {
 			}
 		}
 	}
-	seen.Blocked = c.strayed(work, next)
+	seen.Blocked, seen.NotReady = c.strayed(work, next), c.obstacle(next)
 	for _, unit := range c.Units {
 		seen.Unknown = cmp.Or(seen.Unknown, unit.Unreadable)
 		seen.Failure = cmp.Or(seen.Failure, unit.Failure)
@@ -176,9 +142,17 @@ func (c Cluster) hold() string {
 	return hold
 }
 
-// Obstacle says why no step may start now: a request would wait for a person,
+// obstacle says why no step may start now: a request would wait for a person,
 // and fire whenever they came, or the cluster is unwell or still moving.
-func (c Cluster) Obstacle() string {
+func (c Cluster) obstacle(next Step) string {
+	// A pool that is a minor behind its control plane can neither scale nor heal.
+	// Moving it is the cure, so what ails such pools must not hold that up.
+	stranded := func(unit Unit) bool {
+		return unit.Version.Valid() && c.Wanted().MinorsAbove(unit.Version) > 0 && unit.lagging() == ""
+	}
+	if next.Unit > 0 && stranded(c.Units[next.Unit]) && c.hold() == "" {
+		c.Units, c.Unhealthy = slices.DeleteFunc(slices.Clone(c.Units), stranded), ""
+	}
 	if obstacle := cmp.Or(c.hold(), c.Failure, c.Unhealthy); obstacle != "" {
 		return obstacle
 	}

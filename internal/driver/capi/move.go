@@ -110,9 +110,9 @@ func (d *Driver) Step(ctx context.Context, _ driver.Job, seen fleet.Observation,
 }
 
 // tolerateUnfinished lets a job try again when the webhook, which reads its own
-// cache, has not yet seen the last upgrade end.
+// cache, has not yet seen the last upgrade end, or could not look.
 func tolerateUnfinished(err error) error {
-	if kube.Rejected(err) && strings.Contains(err.Error(), "previous upgrade") {
+	if kube.Rejected(err) && (strings.Contains(err.Error(), "previous upgrade") || strings.Contains(err.Error(), "failed to check if")) {
 		return errors.New(err.Error())
 	}
 	return err

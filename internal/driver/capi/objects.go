@@ -157,11 +157,12 @@ func trimCluster(object *kube.Object) clusterObject {
 // unitObject is a control plane, a MachineDeployment or a MachinePool.
 type unitObject struct {
 	drift.Unit
-	kind                      schema.GroupKind
-	resourceVersion           string
-	deleting                  bool
-	versionPath, templatePath []string
-	template, bootstrap       ref
+	kind                       schema.GroupKind
+	namespace, resourceVersion string
+	deleting                   bool
+	versionPath, templatePath  []string
+	template, bootstrap        ref
+	topologyOwned              bool
 	// agentOnly is set for the RKE2 API that compares only agentConfig.
 	agentOnly bool
 	nodes     []string
@@ -179,7 +180,7 @@ var templatePaths = [][]string{
 
 func trimUnit(object *kube.Object) unitObject {
 	status := kube.Map(object.Object, "status")
-	u := unitObject{kind: refTo(object).GroupKind, resourceVersion: object.GetResourceVersion(), deleting: object.GetDeletionTimestamp() != nil,
+	u := unitObject{kind: refTo(object).GroupKind, namespace: object.GetNamespace(), resourceVersion: object.GetResourceVersion(), deleting: object.GetDeletionTimestamp() != nil,
 		versionPath: []string{"spec", "version"}, bootstrap: refAt(object.Object, bootstrapPath...),
 		Unit: drift.Unit{Kind: object.GetKind(), Name: object.GetName(), Hold: hold(object), Failure: failure(object), Replicas: replicas(object),
 			Complaint: complaint(object, "Available", "Ready", "RollingOut", "EtcdClusterHealthy")}}
@@ -196,8 +197,10 @@ func trimUnit(object *kube.Object) unitObject {
 			u.templatePath, u.template = path, found
 		}
 	}
+	u.CloudPatched = strings.HasSuffix(u.template.Kind, "ManagedMachinePool")
+	_, u.topologyOwned = kube.Map(object.Object, "metadata", "labels")["topology."+Group+"/owned"]
 	if u.kind != poolKind { // whose reference is to its one infrastructure object, not to a template
-		u.Template = drift.Template{GroupKind: u.template.GroupKind.String(), Name: u.template.name}
+		u.Template = drift.Template{GroupKind: u.template.String(), Name: u.template.name}
 	}
 	for _, entry := range append(kube.Items(status, "versions"), status) {
 		if running := version.Read(kube.Text(entry, "version")); running.Valid() {
@@ -211,7 +214,7 @@ func trimUnit(object *kube.Object) unitObject {
 }
 
 func (u *unitObject) readControlPlane(object *kube.Object) {
-	u.Managed = kube.Field[bool](object.Object, "status", "externalManagedControlPlane")
+	u.Managed = kube.Field[bool](object.Object, "status", "externalManagedControlPlane") || strings.HasSuffix(u.Kind, "ManagedControlPlane")
 	u.MustReport = true
 	if object.GetKind() != rke2ControlPlane {
 		return

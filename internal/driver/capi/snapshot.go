@@ -37,10 +37,13 @@ func (s snapshot) model(known details) drift.Cluster {
 	index := make(map[string]int, len(s.units))
 	for i, unit := range s.units {
 		model.Units[i], index[unit.String()] = unit.Unit, i
+		model.Units[i].Handmade = model.Topology != nil && s.units[0].topologyOwned && !unit.topologyOwned
 	}
 	for _, machine := range s.machines {
 		if i, owned := index[machine.owner]; owned {
 			model.Units[i].Machines = append(model.Units[i].Machines, known.complete(s.cluster.Namespace, machine, s.units[i]))
+		} else if !machine.Deleting {
+			model.Strays = append(model.Strays, machine.Machine)
 		}
 	}
 	for i, unit := range s.units {

@@ -118,6 +118,14 @@ func (d *Driver) inUse(ctx context.Context, template detailKey) (bool, error) {
 		for _, taken := range all {
 			taken.noteTemplates(d.used.used)
 		}
+		// A pool counts even if its cluster's control plane cannot be read.
+		for _, kind := range poolKinds {
+			pools, err := d.units.All(ctx, kind)
+			if err != nil && !errors.Is(err, driver.ErrUnserved) {
+				return false, err
+			}
+			snapshot{units: pools}.noteTemplates(d.used.used)
+		}
 		d.used.at = time.Now()
 	}
 	return d.used.used[template], nil
@@ -126,7 +134,7 @@ func (d *Driver) inUse(ctx context.Context, template detailKey) (bool, error) {
 func (s snapshot) noteTemplates(used map[detailKey]bool) {
 	for _, unit := range s.units {
 		for _, template := range []ref{unit.template, unit.bootstrap} {
-			used[detailKey{s.cluster.Namespace, template.Kind, template.name}] = true
+			used[detailKey{unit.namespace, template.Kind, template.name}] = true
 		}
 	}
 }

@@ -1,0 +1,96 @@
+package calendar
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// calendarOf takes documents as "Kind name {spec}".
+func calendarOf(t *testing.T, documents ...string) Calendar {
+	t.Helper()
+	var text string
+	for _, document := range documents {
+		parts := strings.SplitN(document, " ", 3)
+		text += "---\n{apiVersion: refit.dev/v1, kind: " + parts[0] + ", metadata: {name: " + parts[1] + "}, spec: " + parts[2] + "}\n"
+	}
+	set, err := spec.Parse(spec.File{Name: "calendar.yaml", Data: []byte(text)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := New(set.Windows, set.Freezes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// answer is the verdict at a time in January 2027, whose 2nd is a Saturday.
+func answer(c Calendar, step Step, dayAndTime string) string {
+	now, _ := time.Parse("2006-01-02 15:04", "2027-01-"+dayAndTime)
+	switch verdict := c.Check(step, now); {
+	case verdict.Closed == "" && verdict.Opens.IsZero():
+		return strings.TrimSpace("open " + verdict.Window + verdict.Overridden)
+	case verdict.Closed == "":
+		return "open since " + verdict.Opens.UTC().Format("02 15:04")
+	case verdict.Until.IsZero():
+		return verdict.Closed
+	default:
+		return verdict.Closed + " until " + verdict.Until.UTC().Format("02 15:04")
+	}
+}
+
+func TestF7AWindowAcrossMidnightIsOneOccurrence(t *testing.T) {
+	c := calendarOf(t, `Window w {cron: "0 23 * * SAT", duration: 2h}`)
+	for at, want := range map[string]string{
+		"02 00:30": "window w is closed until 02 23:00", "02 23:00": "open since 02 23:00", "02 23:30": "open since 02 23:00", "03 00:30": "open since 02 23:00",
+		"03 01:00": "window w is closed until 09 23:00", "03 01:01": "window w is closed until 09 23:00", "03 23:30": "window w is closed until 09 23:00",
+	} {
+		if got := answer(c, Step{}, at); got != want {
+			t.Errorf("at %s: got %s", at, got)
+		}
+	}
+}
+
+func TestWindowsFreezesAndOverrides(t *testing.T) {
+	c := calendarOf(t,
+		`Window nightly {selector: region=eu, cron: "0 1 * * *", duration: 2h, timeZone: Europe/Berlin, finishBy: true}`,
+		`Window lab {selector: env=lab, always: true}`,
+		`Freeze peak {selector: env=prod, from: 2027-01-10, until: 2027-01-12, reason: sales, allow: {changes: [patch], rollouts: [cve]}}`)
+	eu, prod := map[string]string{"region": "eu"}, map[string]string{"region": "eu", "env": "prod"}
+	override := func(bypass ...string) *spec.Override {
+		return &spec.Override{Reason: "CVE", Bypass: bypass, Until: "2027-01-11"}
+	}
+	for i, check := range []struct {
+		step     Step
+		at, want string
+	}{
+		{Step{}, "05 00:30", "no Window selects the cluster"},
+		{Step{ActionsOnly: true}, "05 12:00", "open"},
+		{Step{Labels: map[string]string{"region": "eu", "env": "lab"}}, "05 12:00", "open lab"},
+		{Step{Labels: eu, Takes: time.Hour}, "05 01:00", "open since 05 00:00"},
+		{Step{Labels: eu, Takes: time.Hour}, "05 01:01", "window nightly closes too soon for a step that may take 1h until 06 00:00"},
+		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:11", "open since 05 00:00"},
+		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:12", "window nightly closes too soon for a step that may take 3h until 06 00:00"},
+		{Step{Labels: prod}, "09 12:00", "window nightly is closed until 13 00:00"},
+		{Step{Labels: prod}, "12 00:30", "freeze peak holds (sales) until 13 00:00"},
+		{Step{Labels: prod, ActionsOnly: true}, "12 23:59", "freeze peak holds (sales) until 13 00:00"},
+		{Step{Labels: prod, Change: spec.ChangePatch}, "11 00:30", "open since 11 00:00"},
+		{Step{Labels: prod, Rollout: "cve"}, "11 12:00", "window nightly is closed until 12 00:00"},
+		{Step{Labels: prod, Override: override("window")}, "11 12:00", "freeze peak holds (sales) until 13 00:00"},
+		{Step{Labels: prod, Override: override("window", "freeze")}, "11 12:00", "open CVE"},
+		{Step{Labels: prod, Override: override("window", "freeze")}, "12 00:00", "freeze peak holds (sales) until 13 00:00"},
+	} {
+		if got := answer(c, check.step, check.at); got != check.want {
+			t.Errorf("case %d: got %s, want %s", i, got, check.want)
+		}
+	}
+	if got := answer(Calendar{}, Step{}, "05 12:00"); got != "open" {
+		t.Errorf("with no Window: got %s", got)
+	}
+	if got := calendarOf(t, `Window rest {always: true}`, `Window eu {selector: region=eu, always: true}`).WindowsOf(eu); len(got) != 1 || got[0] != "eu" {
+		t.Errorf("a window with no selector took a cluster that has its own: %v", got)
+	}
+}

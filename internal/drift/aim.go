@@ -1,0 +1,87 @@
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// Aim resolves a target for a cluster. It returns the version to compare the
+// cluster with, even if it is blocked from getting there.
+func (c Cluster) Aim(target spec.Target, traits catalog.Traits, router *catalog.Router) (goal fleet.Goal, aim version.Version, blocked error) {
+	from := c.Wanted()
+	if from.Short() {
+		from = version.Read(from.String())
+	}
+	route := router.Route(target, from, traits)
+	if route.Blocked != nil {
+		return goal, route.Target, route.Blocked
+	}
+	hops, blocked := c.withCatchUp(route.Hops, from, traits, router)
+	if blocked = cmp.Or(c.leftBehind(route), skewed(route.Hops), blocked); blocked != nil {
+		return goal, route.Target, blocked
+	}
+	return fleet.Goal{Version: route.Target.String(), Hops: hops}, route.Target, nil
+}
+
+// withCatchUp puts a hop to the control plane's own version first if a pool lags:
+// a pool can take only its control plane's minor, so it must not fall further behind.
+func (c Cluster) withCatchUp(hops []fleet.Hop, from version.Version, traits catalog.Traits, router *catalog.Router) ([]fleet.Hop, error) {
+	oldest, needed := from, len(hops) == 0
+	for _, unit := range c.Units {
+		if unit.behind(from) && unit.Version.Compare(oldest) < 0 {
+			oldest = unit.Version
+		}
+	}
+	lag := from.MinorsAbove(oldest)
+	if lag > 1 && !router.AllowsSkips() && c.Topology == nil {
+		return nil, fmt.Errorf("a pool is on %s under control plane %s: catching up would skip a minor, which needs a Catalog with allowSkips", oldest, from)
+	} else if lag == 0 && !needed {
+		return hops, nil
+	}
+	catchUp := router.Hop(oldest, from, traits)
+	for _, unit := range c.Units {
+		kind, _, _ := strings.Cut(unit.Template.GroupKind, ".")
+		if unit.behind(from) && len(hops) > 0 && hops[0].Templates[kind] != nil && catchUp.Templates[kind] == nil && c.Topology == nil {
+			return nil, fmt.Errorf("%s must first catch up to %s, for which the catalog pins no %s", unit, from, kind)
+		}
+	}
+	return slices.Insert(slices.Clone(hops), 0, catchUp), nil
+}
+
+// leftBehind names what no step would bring to the target, if that matters.
+func (c Cluster) leftBehind(route catalog.Route) error {
+	target := route.Target
+	for _, unit := range c.Units {
+		elsewhere := slices.IndexFunc(unit.Machines, func(machine Machine) bool { return machine.Kubelet.Valid() && !unit.runs(machine.Kubelet, target) })
+		switch {
+		case unit.Version.Valid() && unit.Version.Compare(target) > 0 && !unit.runs(unit.Version, target):
+			return fmt.Errorf("%s is on %s, ahead of the target %s, and Refit never goes backwards", unit, unit.Version, target)
+		case !unit.Version.Valid() && elsewhere >= 0:
+			return fmt.Errorf("%s names no version, so no step can move its machines from %s: give it one", unit, unit.Machines[elsewhere].Kubelet)
+		case unit.Handmade && unit.behind(target):
+			return fmt.Errorf("%s is not part of the cluster's topology, so a new topology version would leave it on %s", unit, unit.Version)
+		}
+	}
+	for _, machine := range c.Strays {
+		if len(route.Hops) > 0 && machine.Kubelet.Valid() && target.MinorsAbove(machine.Kubelet) > machine.Kubelet.KubeletSkew() {
+			return fmt.Errorf("the Machine %s belongs to no pool, and its kubelet %s would be more than %d minors behind %s", machine.Name, machine.Kubelet, machine.Kubelet.KubeletSkew(), target)
+		}
+	}
+	return nil
+}
+
+func skewed(hops []fleet.Hop) error {
+	for _, hop := range hops {
+		if kubelet := version.Read(hop.From); version.Read(hop.Version).MinorsAbove(kubelet) > kubelet.KubeletSkew() {
+			return fmt.Errorf("going from %s to %s would leave the kubelets more than %d minors behind", hop.From, hop.Version, kubelet.KubeletSkew())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package scheduler
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+const upgradeAll = `Rollout r {all: true, target: {version: 1.33.4}`
+
+func TestTheGateSeesACalendarEditedAMomentAgo(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
+	th.apply(upgradeAll + `}`)
+	th.settle()
+	th.apply(`Freeze incident {from: 2027-01-04, until: 2027-01-31}`)
+	th.playUntil("2027-01-05 12:00")
+	th.expectStarts("r", "a 04 09:00")
+	th.expectWhy("r", "hub/a", "freeze incident holds until 01 00:00")
+	testenv.Must(t, th.store.Delete(t.Context(), "tester", "Freeze", "incident"))
+	th.playUntil("2027-01-06 00:00")
+	th.expectStarts("r", "a 04 09:00, a 05 12:00, b 05 12:30, b 05 13:00")
+}
+
+func TestF8OneJobOnTheNightThatHasTwoOClockTwice(t *testing.T) {
+	th := newTheatre(t, "2027-10-30 12:00", clusters("hub/a"))
+	th.apply(`Window nightly {cron: "0 2 * * *", duration: 20m, timeZone: Europe/Berlin}`, upgradeAll+`, schedule: {cron: "0 2 * * *", timeZone: Europe/Berlin}}`)
+	th.playUntil("2027-10-31 12:00")
+	th.expectStarts("r", "a 31 00:00")
+	th.Expect("1 schedule 1", `select run, requested_by, total from run_history`)
+	th.Expect("0", `select count(*) from event_log where type = 'schedule.skipped'`)
+}
+
+func TestAClosedWindowHoldsNobodyElseAndNoWindowBlocks(t *testing.T) {
+	fleet := clusters("hub/a w=late", "hub/b w=now", "hub/c", "hub/d w=late")
+	fleet[3].Version = "1.33.4"
+	th := newTheatre(t, "2027-01-04 09:00", fleet)
+	th.apply(`Window late {selector: w=late, cron: "0 22 * * *", duration: 50m, finishBy: true}`, `Window now {selector: w=now, always: true}`, upgradeAll+`}`)
+	th.playUntil("2027-01-04 12:00")
+	th.Expect("a pending, b upgraded, c blocked, d current", `select cluster_name, state from job_history order by 1`)
+	th.playUntil("2027-01-06 12:00")
+	th.expectStarts("r", "b 04 09:00, b 04 09:30, a 04 22:00, a 05 22:00")
+	th.Expect("partial", `select state from run_history`)
+}
+
+func TestTicksCollapseAreSkippedOrTakeOver(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:10", clusters("hub/a w=open", "hub/b w=rare"))
+	th.apply(`Window open {selector: w=open, always: true}`, `Window rare {selector: w=rare, cron: "@yearly", duration: 1h}`,
+		upgradeAll+`, schedule: {cron: "0 * * * *"}}`)
+	th.settle()
+	th.Expect("", `select run from run_history`)
+	th.setTime(at("2027-01-04 14:40")) // five ticks pass with no scheduler
+	th.playUntil("2027-01-04 15:50")
+	th.Expect("1 running", `select run, state from run_history`)
+	th.Expect("schedule run 1 is still running", `select actor, detail ->> 'reason' from event_log where type = 'schedule.skipped'`)
+	th.playUntil("2027-01-04 16:00")
+	th.Expect("1 partial 1 1, 2 running 0 0", `select run, state, upgraded, cancelled from run_history order by run`)
+}
+
+func TestASoakStartsAgainAndALastingFaultCounts(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a env=staging", "hub/b env=staging", "hub/c"))
+	th.apply(upgradeAll + `, strategy: {maxConcurrency: 2, maxFailures: 1, readyTimeout: 2h}, stages: [{name: staging, selector: env=staging, soak: 4h}]}`)
+	th.playUntil("2027-01-04 12:00")
+	th.expectWhy("r", "hub/c", "stage staging is soaking until 04 14:00")
+	th.setUnhealthy("hub/a", "etcd is down")
+	th.playUntil("2027-01-04 13:00")
+	th.expectWhy("r", "hub/c", "hub/a is not: etcd is down")
+	th.setUnhealthy("hub/a", "")
+	th.playUntil("2027-01-04 14:00")
+	th.setUnhealthy("hub/b", "gone dark")
+	th.playUntil("2027-01-05 00:00")
+	th.Expect("17:00", `select to_char(started_at at time zone 'UTC', 'HH24:MI') from job_history where cluster_name = 'c'`)
+	th.Expect("hub/b", `select cluster from event_log where type = 'stage.soak_failed'`)
+	th.Expect("partial 3", `select state, upgraded from run_history`)
+}
+
+func TestAFailedSoakSpendsTheStagesBudget(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
+	th.apply(upgradeAll + `, strategy: {maxFailures: 5}, stages: [{name: first, size: 1, soak: 4h, maxFailures: 0}]}`)
+	th.playUntil("2027-01-04 11:00")
+	th.setUnhealthy("hub/a", "crash loop")
+	th.playUntil("2027-01-05 00:00")
+	th.Expect("failed 1 failed or timed out in stage first, and its maxFailures allows 0 1", `select state, reason, cancelled from run_history`)
+}
+
+func TestAnApprovalGuardsEvenAnEmptyStageAndHoldsForOnePlan(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a"))
+	stages := `, stages: [{name: gate, selector: typo=yes, approveBefore: true}]}`
+	th.apply(upgradeAll + stages)
+	th.playUntil("2027-01-04 12:00")
+	if _, _, err := th.store.Approve(t.Context(), "tester", "r", "gate", "sha256:other"); err == nil || !strings.Contains(err.Error(), "not sha256:other") {
+		t.Fatalf("got %v", err)
+	}
+	th.approve("r", "gate")
+	th.playUntil("2027-01-04 15:00")
+	th.apply(strings.Replace(upgradeAll, "1.33.4", "1.33.5", 1) + stages)
+	th.playUntil("2027-01-05 00:00")
+	th.expectStarts("r", "a 04 12:00, a 04 12:30")
+}
+
+func TestSpreadAndSourceLimitsHoldAcrossRuns(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a pair=1", "hub/b pair=1", "hub/c pair=2", "hub/d pair=2", "small/x", "small/y", "small/z"))
+	th.apply(`Source small {driver: capi, maxConcurrency: 1}`, `Rollout first {sources: [hub, small], clusters: [a, x], target: {version: 1.33.4}, strategy: {maxConcurrency: 9}}`)
+	th.playUntil("2027-01-04 09:10")
+	th.apply(`Rollout r {sources: [hub, small], clusters: [b, c, d, y, z], target: {version: 1.33.4},
+		strategy: {maxConcurrency: 9, mode: Rolling, spread: [{label: pair, max: 1}]}}`)
+	th.settle()
+	th.expectWhy("r", "hub/b", "spread allows 1 under way with pair=1")
+	th.expectWhy("r", "small/y", "source small has its maxConcurrency of 1 under way")
+	th.playUntil("2027-01-05 00:00")
+	th.Expect("b 10:00, c 09:10, d 10:10, y 10:00, z 11:00",
+		`select cluster_name, to_char(started_at at time zone 'UTC', 'HH24:MI') from job_history where rollout = 'r' order by 1`)
+}
+
+func TestPauseAllStopsEveryNewStep(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
+	th.apply(`Rollout r {clusters: [a], target: {version: 1.33.4}}`, `Rollout other {clusters: [b], target: {version: 1.33.4}}`)
+	th.settle()
+	testenv.Must(t, th.store.SetPaused(t.Context(), "tester", "", true))
+	th.playUntil("2027-01-05 00:00")
+	th.Expect("2 2", `select count(*), count(finished_at) from step_history`)
+}

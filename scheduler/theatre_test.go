@@ -1,0 +1,187 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/store"
+	"github.com/refit-fleet/refit/worker"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+const stepTakes = 30 * time.Minute
+
+var twoSteps = []string{"control plane", "workers"}
+
+// theatre is an installation on an injected clock. The worker runs by itself; the
+// test makes each scheduler pass, so that it knows when nothing more will happen.
+type theatre struct {
+	testenv.Database
+	*testenv.Clockwork
+	t         testing.TB
+	scheduler *scheduler
+	store     *store.Store
+	now       time.Time
+}
+
+func at(text string) time.Time {
+	parsed, err := time.Parse("2006-01-02 15:04", text)
+	if err != nil {
+		panic(err)
+	}
+	return parsed
+}
+
+// clusters takes "SOURCE/NAME KEY=VALUE...". Each is on 1.32.9.
+func clusters(lines ...string) (all []fleet.Cluster) {
+	for _, line := range lines {
+		words := strings.Fields(line)
+		cluster := fleet.Cluster{Version: "1.32.9", Labels: map[string]string{}}
+		cluster.Source, cluster.Name, _ = strings.Cut(words[0], "/")
+		for _, pair := range words[1:] {
+			key, value, _ := strings.Cut(pair, "=")
+			cluster.Labels[key] = value
+		}
+		all = append(all, cluster)
+	}
+	return all
+}
+
+func install(t testing.TB) (testenv.Database, Config) {
+	db := testenv.NewDatabase(t)
+	opened, err := store.Open(t.Context(), db.URL)
+	testenv.Must(t, err)
+	t.Cleanup(opened.Close)
+	log := testenv.Log(t)
+	connected, err := queue.Connect(queue.Config{URL: testenv.NATS(t).ClientURL(), Log: log})
+	testenv.Must(t, err)
+	t.Cleanup(connected.Close)
+	return db, Config{Store: opened, Queue: connected, Log: log}
+}
+
+func background(t testing.TB, run func(context.Context) error) {
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		if err := run(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func newTheatre(t *testing.T, start string, fleet []fleet.Cluster) *theatre {
+	t.Parallel()
+	db, config := install(t)
+	config.Redispatch = time.Hour
+	th := &theatre{Database: db, Clockwork: testenv.NewClockwork(at(start), twoSteps, stepTakes, fleet), t: t, store: config.Store,
+		scheduler: &scheduler{Config: config, channel: config.Queue.Internal(config.Store.Installation())}}
+	db.Do(`create table refit.clock (now timestamptz); insert into refit.clock values (now());
+		create or replace function refit.now() returns timestamptz language sql stable as 'select now from refit.clock'`)
+	testenv.Must(t, th.scheduler.channel.EnsureTasks(t.Context()))
+	th.setTime(at(start))
+	th.apply(`Source hub {driver: capi}`)
+	background(t, func(ctx context.Context) error {
+		return worker.Run(ctx, worker.Config{Store: config.Store, Queue: config.Queue, Log: config.Log, Drivers: th.Clockwork, Inventory: 40 * time.Millisecond})
+	})
+	return th
+}
+
+// applyTo takes documents as "Kind name {spec}".
+func applyTo(t testing.TB, db *store.Store, documents ...string) {
+	t.Helper()
+	var text string
+	for _, document := range documents {
+		parts := strings.SplitN(document, " ", 3)
+		text += fmt.Sprintf("---\n{apiVersion: refit.dev/v1, kind: %s, metadata: {name: %s}, spec: %s}\n", parts[0], parts[1], parts[2])
+	}
+	set, err := spec.Parse(spec.File{Name: "test.yaml", Data: []byte(text)})
+	testenv.Must(t, err)
+	_, err = db.Apply(t.Context(), store.Submission{Set: set, User: "tester"})
+	testenv.Must(t, err)
+}
+
+func (th *theatre) apply(documents ...string) { applyTo(th.t, th.store, documents...) }
+
+func (th *theatre) setTime(now time.Time) {
+	th.now = now
+	th.Do(`update clock set now = $1`, now)
+	th.SetTime(now)
+}
+
+// atRest holds when each worker is waiting for the clock, and the inventory is of this instant.
+const atRest = `select not exists (select from jobs j where state = 'queued' or state = 'running' and not exists (
+		select from steps where job_id = j.id and finished_at is null and written and started_at + $1 > refit.now()))
+	and not exists (select from tasks where state = 'queued' or state = 'running' and kind <> 'inventory')
+	and not exists (select from sources where observed_at is distinct from refit.now())`
+
+func (th *theatre) settle() {
+	th.t.Helper()
+	for before := ""; ; {
+		testenv.Must(th.t, th.scheduler.pass(th.t.Context()))
+		th.Await("t", atRest, stepTakes)
+		after := th.Text(`select count(*) from events`)
+		if after == before {
+			return
+		}
+		before = after
+	}
+}
+
+// playUntil lives through everything that happens up to and at a time.
+func (th *theatre) playUntil(text string) {
+	th.t.Helper()
+	for end := at(text); ; {
+		th.settle()
+		if !th.now.Before(end) {
+			return
+		}
+		var next time.Time
+		testenv.Must(th.t, th.QueryRow(th.t.Context(), `select min(at) from (
+			select started_at + $1 from steps where finished_at is null
+			union all select asleep_until from jobs where state = 'pending'
+			union all select next_tick from rollouts
+			union all select (soak ->> 'from')::timestamptz + hours * interval '1h' from runs, generate_series(1, 48) hours where finished_at is null
+			union all select $2::timestamptz) moments (at) where at > refit.now()`, stepTakes, end).Scan(&next))
+		th.setTime(next)
+	}
+}
+
+func (th *theatre) setUnhealthy(id, reason string) {
+	th.SetUnhealthy(id, reason)
+	th.Await(reason, `select reason from cluster_states where cluster = $1`, id)
+}
+
+func (th *theatre) approve(rollout, stage string) {
+	_, _, err := th.store.Approve(th.t.Context(), "tester", rollout, stage, "")
+	testenv.Must(th.t, err)
+}
+
+// expectStarts compares "NAME DAY TIME" for each step of a rollout, in order of time.
+func (th *theatre) expectStarts(rollout, want string) {
+	th.t.Helper()
+	th.Expect(want, `select split_part(cluster, '/', 2), to_char(started_at at time zone 'UTC', 'DD HH24:MI') from step_history
+		where rollout = $1 order by started_at, cluster`, rollout)
+}
+
+func (th *theatre) expectWhy(rollout, cluster, want string) {
+	th.t.Helper()
+	turns, _, err := th.store.Outlook(th.t.Context(), rollout)
+	for _, turn := range turns {
+		if got := turn.Reason + " until " + turn.Until.UTC().Format("02 15:04"); turn.Cluster == cluster && !strings.Contains(got, want) {
+			th.t.Fatalf("%s: got %q, want %q", cluster, got, want)
+		} else if turn.Cluster == cluster {
+			return
+		}
+	}
+	th.t.Fatal(errors.Join(errors.New(cluster+" has no turn"), err))
+}
