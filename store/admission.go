@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -46,7 +47,7 @@ func (p *Pass) Candidates(ctx context.Context, run LiveRun, drifted bool, room f
 // that the calendar holds back sleep until it opens, and end blocked if it never will.
 func (p *Pass) Release(ctx context.Context, run LiveRun, batch plan.Batch) error {
 	var statements pgx.Batch
-	if released := append(batch.Jobs, batch.Confirm...); len(released) > 0 {
+	if released := slices.Concat(batch.Jobs, batch.Confirm); len(released) > 0 {
 		statements.Queue(`
 			with first as (update refit.runs set released_at = $5 where id = $1 and released_at is null)
 			update refit.jobs set state = 'queued', locked = true, slot = drifted, reason = '', queued_at = refit.now(),

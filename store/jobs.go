@@ -43,7 +43,8 @@ func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (J
 		       j.source, j.namespace, j.name, j.cluster_uid, j.hub_uid, j.goal,
 		       j.slot, j.started, j.before_done, coalesce(j.verdict, ''), j.reason,
 		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
-		       array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id), array(select name from refit.steps where job_id = j.id),
+		       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
+		       case when j.started then array(select name from refit.steps where job_id = j.id) end,
 		       r.state <> 'running', r.withdraw, r.reason
 		from taken j join refit.runs r on r.id = j.run_id
 		left join refit.steps open on open.job_id = j.id and open.finished_at is null`, id, worker, token).Scan(

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	followEvery = 150 * time.Millisecond
+	followEvery = 250 * time.Millisecond
 	// followShare keeps the polling of a large run to this fraction of the time.
 	followShare = 20
 	missedShown = 20

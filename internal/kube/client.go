@@ -104,14 +104,6 @@ func (c *Client) Get(ctx context.Context, resource Resource, namespace, name str
 	return c.at(resource, namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
-func (c *Client) getJSON(ctx context.Context, path string, into any) error {
-	body, err := c.raw.Get().AbsPath(path).Timeout(requestTimeout).SetHeader("Accept", "application/json").DoRaw(ctx)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(body, into)
-}
-
 // Query narrows a list. An empty Namespace is all of them.
 type Query struct {
 	Namespace string
@@ -133,17 +125,19 @@ func (c *Client) Each(ctx context.Context, resource Resource, query Query, visit
 	options := query.options()
 	options.Limit = pageSize
 	for {
-		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := c.at(resource, query.Namespace).List(pageCtx, options)
-		cancel()
-		if err != nil {
+		var page struct {
+			Metadata metav1.ListMeta  `json:"metadata"`
+			Items    []map[string]any `json:"items"`
+		}
+		if err := receive(ctx, withOptions(c.request("GET", resource, query.Namespace), &options), &page); err != nil {
 			return "", fmt.Errorf("list %s: %w", resource.GroupResource(), err)
 		}
-		for i := range page.Items {
-			visit(&page.Items[i])
+		for _, item := range page.Items {
+			item["apiVersion"], item["kind"] = resource.APIVersion(), resource.Kind // built-in kinds leave them out
+			visit(&Object{Object: item})
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return page.GetResourceVersion(), nil
+		if options.Continue = page.Metadata.Continue; options.Continue == "" {
+			return page.Metadata.ResourceVersion, nil
 		}
 	}
 }
@@ -168,10 +162,10 @@ func (c *Client) Patch(ctx context.Context, resource Resource, namespace, name s
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return c.at(resource, namespace).Patch(ctx, name, types.MergePatchType, body,
-		metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})
+	request := c.request("PATCH", resource, namespace).Name(name).SetHeader("Content-Type", string(types.MergePatchType)).Body(body)
+	patched := &Object{}
+	err = receive(ctx, withOptions(request, &metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}), &patched.Object)
+	return patched, err
 }
 
 // Delete removes the object that has this UID. That it is gone already, or that

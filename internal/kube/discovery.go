@@ -15,7 +15,7 @@ import (
 func (c *Client) Discover(ctx context.Context, group string) (map[string]Resource, error) {
 	kinds := map[string]Resource{}
 	var served metav1.APIGroup
-	if err := c.getJSON(ctx, "/apis/"+group, &served); Missing(err) {
+	if err := receive(ctx, c.raw.Get().AbsPath("/apis", group), &served); Missing(err) {
 		return kinds, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("discover %s: %w", group, err)
@@ -25,7 +25,7 @@ func (c *Client) Discover(ctx context.Context, group string) (map[string]Resourc
 	})
 	for _, at := range served.Versions {
 		var list metav1.APIResourceList
-		if err := c.getJSON(ctx, "/apis/"+at.GroupVersion, &list); err != nil {
+		if err := receive(ctx, c.raw.Get().AbsPath("/apis", at.GroupVersion), &list); err != nil {
 			return nil, fmt.Errorf("discover %s: %w", at.GroupVersion, err)
 		}
 		for _, resource := range list.APIResources {

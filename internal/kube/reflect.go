@@ -56,7 +56,7 @@ func (c *Cache[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 
 func (c *Cache[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.LabelSelector = c.Query.Labels
-	stream, err := c.client.at(c.Resource, c.Query.Namespace).Watch(ctx, options)
+	stream, err := c.client.watch(ctx, c.Resource, c.Query.Namespace, options)
 	if err != nil {
 		c.setFault(fmt.Errorf("watch %s: %w", c.Resource.GroupResource(), err))
 		return nil, err

@@ -68,7 +68,7 @@ func StartServer(ctx context.Context, dir string) (server *Server, err error) {
 		"--service-cluster-ip-range=10.0.0.0/24", "--authorization-mode=RBAC", "--token-auth-file=" + s.path("tokens.csv"),
 		"--service-account-issuer=" + s.address, "--service-account-key-file=" + s.path("accounts.key"),
 		"--service-account-signing-key-file=" + s.path("accounts.key")}
-	return s, s.startAPIServer(ctx)
+	return s, s.Restart(ctx)
 }
 
 // asset finds a program where setup-envtest puts it, or else leaves it to PATH.
@@ -127,7 +127,11 @@ func (s *Server) Config() *rest.Config {
 		TLSClientConfig: rest.TLSClientConfig{CAFile: s.path("apiserver.crt")}}
 }
 
-func (s *Server) startAPIServer(ctx context.Context) (err error) {
+// Crash kills the API server, and leaves etcd.
+func (s *Server) Crash() { s.apiserver.Kill() }
+
+// Restart starts the API server, and returns once it answers.
+func (s *Server) Restart(ctx context.Context) (err error) {
 	if s.apiserver, err = StartProcess(s.path("apiserver.log"), nil, asset("kube-apiserver"), s.apiserverArgs...); err != nil {
 		return err
 	}
