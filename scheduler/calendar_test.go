@@ -120,3 +120,43 @@ func TestPauseAllStopsEveryNewStep(t *testing.T) {
 	th.playUntil("2027-01-05 00:00")
 	th.Expect("2 2", `select count(*), count(finished_at) from step_history`)
 }
+
+func TestNeitherARetryNorANewRunSlipsPastAFailedSoak(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a env=staging", "hub/b"))
+	th.apply(upgradeAll + `, strategy: {readyTimeout: 2s}, stages: [{name: staging, selector: env=staging, soak: 4h}]}`)
+	th.playUntil("2027-01-04 11:00")
+	th.setUnhealthy("hub/a", "crash loop")
+	retry := func(until string) {
+		th.playUntil(until)
+		_, err := th.store.Retry(t.Context(), "tester", "r")
+		testenv.Must(t, err)
+	}
+	retry("2027-01-04 12:00")
+	retry("2027-01-04 13:00")
+	th.setUnhealthy("hub/a", "")
+	th.playUntil("2027-01-05 00:00")
+	th.Expect("failed 0, failed 1, succeeded 0", `select state, skipped from run_history order by run`)
+	th.expectStarts("r", "a 04 09:00, a 04 09:30, b 04 17:00, b 04 17:30")
+}
+
+func TestAnotherRunsStepRestartsASoakAndDoesNotFailIt(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a env=staging", "hub/b"))
+	th.apply(upgradeAll + `, stages: [{name: staging, selector: env=staging, soak: 4h}]}`)
+	th.playUntil("2027-01-04 11:00")
+	th.apply(`Rollout patch {clusters: [a], target: {version: 1.33.5}}`)
+	th.settle()
+	th.setUnhealthy("hub/a", "rebooting")
+	th.playUntil("2027-01-04 11:25")
+	th.setUnhealthy("hub/a", "")
+	th.playUntil("2027-01-05 00:00")
+	th.expectStarts("r", "a 04 09:00, a 04 09:30, b 04 16:00, b 04 16:30")
+}
+
+func TestAWaitingJobFollowsItsClustersLabels(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a w=rare"))
+	th.apply(`Window open {selector: w=open, always: true}`, `Window rare {selector: w=rare, cron: "@yearly", duration: 1h}`, upgradeAll+`}`)
+	th.playUntil("2027-01-04 11:00")
+	th.SetLabels("hub/a", map[string]string{"w": "open"})
+	th.playUntil("2027-01-04 11:01")
+	th.Expect("running", `select state from job_history`)
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // RecordInventory replaces what is known of a source's clusters, and notes each
-// version that is new for its cluster.
+// version that is new for its cluster. A pending job follows its cluster's labels.
 func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet.Cluster) error {
 	ids, versions, unhealthy := make([]string, len(clusters)), make([]string, len(clusters)), make([]string, len(clusters))
 	labels, moving := make([]map[string]string, len(clusters)), make([]bool, len(clusters))
@@ -33,7 +33,12 @@ func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet
 					except select cluster, source, version, unhealthy, labels, moving from refit.clusters where source = $1) news
 				on conflict (cluster) do update set version = excluded.version, unhealthy = excluded.unhealthy, labels = excluded.labels,
 				    moving = excluded.moving, since = case when (old.unhealthy = '') = (excluded.unhealthy = '') then old.since else excluded.since end
-				returning cluster, version)
+				returning cluster, version, labels),
+			relabelled as (
+				update refit.jobs j set labels = changed.labels, asleep_until = null from changed
+				where j.cluster = changed.cluster and j.id = any(array(
+					select id from refit.jobs waiting join changed using (cluster)
+					where state = 'pending' and waiting.labels <> changed.labels for no key update of waiting skip locked)))
 			insert into refit.versions (cluster, version)
 			select cluster, version from changed c where version <> ''
 			and version is distinct from (select version from refit.versions where cluster = c.cluster order by id desc limit 1)`,

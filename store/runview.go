@@ -18,7 +18,7 @@ type LiveRun struct {
 
 	calendar     string
 	sourceLimits map[string]int
-	// inventoryAt is when the stalest of its sources was last observed.
+	// inventoryAt is when any of its sources was last observed.
 	inventoryAt time.Time
 }
 
@@ -55,7 +55,7 @@ from refit.runs r
 left join lateral (select stage from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is null order by stage limit 1) awake on true
 left join lateral (select stage from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is not null order by stage limit 1) asleep on true
 cross join lateral (
-    select jsonb_object_agg(name, spec -> 'maxConcurrency') filter (where spec ? 'maxConcurrency') as limits, min(observed_at) as observed_at
+    select jsonb_object_agg(name, spec -> 'maxConcurrency') filter (where spec ? 'maxConcurrency') as limits, max(observed_at) as observed_at
     from refit.sources where r.spec -> 'sources' ? name) sources
 cross join lateral (
     select min(stage) as stage, count(*) filter (where slot) as slots, count(*) filter (where not slot) as confirming

@@ -51,7 +51,8 @@ func finishTask(ctx context.Context, db querier, hold Hold, fault string) error 
 	return fenced(db.Exec(ctx, `update refit.tasks t set state = 'done', fault = $3 where `+held, hold.ID, hold.Fence, clean(fault)))
 }
 
-// LeftBehind lists the clusters of a source that a run did not get to their goals.
+// LeftBehind lists the clusters of a source that a run did not get to their
+// goals, and those whose soak it did not see out.
 func (s *Store) LeftBehind(ctx context.Context, run int64, source string) (map[fleet.Ref]fleet.Goal, error) {
 	goals := map[fleet.Ref]fleet.Goal{}
 	_, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (ref fleet.Ref, err error) {
@@ -59,8 +60,10 @@ func (s *Store) LeftBehind(ctx context.Context, run int64, source string) (map[f
 		err = row.Scan(&ref.Source, &ref.Namespace, &ref.Name, &ref.UID, &goal)
 		goals[ref] = goal
 		return ref, err
-	}, `select source, namespace, name, cluster_uid, goal from refit.jobs
-		where run_id = $1 and source = $2 and state not in ('upgraded', 'current', 'removed')`, run, source)
+	}, `select source, namespace, name, cluster_uid, goal from refit.jobs j
+		where run_id = $1 and source = $2 and state <> 'removed' and (state not in ('upgraded', 'current') or exists (
+			select from refit.runs r, jsonb_array_elements(r.spec -> 'stages') listed
+			where r.id = $1 and j.stage >= r.opened and listed ->> 'name' = j.stage_name and listed ? 'soak'))`, run, source)
 	return goals, err
 }
 

@@ -116,7 +116,7 @@ func (c Calendar) applying(labels map[string]string) []window {
 // TooShort names a finishBy window of the step's that it cannot fit in, if any.
 func (c Calendar) TooShort(step Step) string {
 	for _, w := range c.applying(step.Labels) {
-		if w.FinishBy && step.Takes > w.Duration.Std() {
+		if w.FinishBy && step.Takes >= w.Duration.Std() {
 			return w.name
 		}
 	}
@@ -208,12 +208,10 @@ func (w window) around(now time.Time) (opening Opening, open bool) {
 	return opening, open
 }
 
-// leavesTime lets a step that can never fit start in the first tenth, or it would never start at all.
+// leavesTime lets any step start in the first tenth, or one that does not fit, or
+// fits only just, would never start at all.
 func (w window) leavesTime(opening Opening, takes time.Duration, now time.Time) bool {
-	if length := w.Duration.Std(); w.FinishBy && takes > length {
-		return now.Before(opening.Opens.Add(length / 10))
-	}
-	return !w.FinishBy || !now.Add(takes).After(opening.Closes)
+	return !w.FinishBy || !now.Add(takes).After(opening.Closes) || now.Before(opening.Opens.Add(w.Duration.Std()/10))
 }
 
 // Openings lists the first count openings that have not closed by from, earliest first.

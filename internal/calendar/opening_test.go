@@ -74,6 +74,7 @@ func TestWindowsFreezesAndOverrides(t *testing.T) {
 		{Step{Labels: eu, Takes: time.Hour}, "05 01:01", "window nightly closes too soon for a step that may take 1h until 06 00:00"},
 		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:11", "open since 05 00:00"},
 		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:12", "window nightly closes too soon for a step that may take 3h until 06 00:00"},
+		{Step{Labels: eu, Takes: 2 * time.Hour}, "05 00:01", "open since 05 00:00"},
 		{Step{Labels: prod}, "09 12:00", "window nightly is closed until 13 00:00"},
 		{Step{Labels: prod}, "12 00:30", "freeze peak holds (sales) until 13 00:00"},
 		{Step{Labels: prod, ActionsOnly: true}, "12 23:59", "freeze peak holds (sales) until 13 00:00"},

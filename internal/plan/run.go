@@ -156,7 +156,7 @@ func decideRunning(run Run, now time.Time) Decision {
 		return fail("canary %s", run.LostCanary)
 	case spent != "":
 		return fail("%s", spent)
-	case next.Turn == Clean || next.Turn == Open && run.Stage == NoStage:
+	case next.Turn == Clean || next.Turn == Stop || next.Turn == Open && run.Stage == NoStage:
 		return next
 	case timedOut(run, now):
 		decision := fail("its timeout of %s passed", run.Spec.Strategy.Timeout)

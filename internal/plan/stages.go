@@ -12,8 +12,9 @@ import (
 type Soak struct {
 	// From is since when they have all been left alone, watched and healthy.
 	From time.Time `json:"from"`
-	// SeenAt is how late the inventory goes.
+	// SeenAt is how late the inventory goes for all of them, and ReadAt for any of the run's.
 	SeenAt time.Time `json:"seenAt"`
+	ReadAt time.Time `json:"readAt"`
 	// Unhealthy describes one that is not healthy now.
 	Unhealthy string `json:"unhealthy"`
 	// Clusters is how many there are.
@@ -55,6 +56,8 @@ func betweenStages(run Run, now time.Time) Decision {
 	}
 	next := run.Opened + 1
 	switch {
+	case next < len(run.Stages) && run.Soaking() && run.Soak.Clusters == 0 && run.Stages[run.Opened].Clusters > 0:
+		return fail("no cluster of stage %s is healthy at the target, so its soak can prove nothing", run.Stages[run.Opened].Name)
 	case next >= len(run.Stages) && run.Missed:
 		return Decision{Turn: Clean, Outcome: RunPartial, Reason: "some clusters did not reach the target, or did not stay healthy"}
 	case next >= len(run.Stages):
@@ -85,10 +88,11 @@ func (r Run) overBudget() string {
 }
 
 // YieldsToTick reports whether a live run gives way to its schedule's next: it is
-// in its last stage, with nothing under way or able to start.
+// in its last stage, with nothing under way or able to start. It is asked just
+// after admission, so whatever could start is under way.
 func (r Run) YieldsToTick() bool {
 	if r.State != RunRunning || r.Stage == NoStage || r.Slots+r.Confirming > 0 {
 		return false
 	}
-	return r.Stage == len(r.Stages)-1 && r.Opened == r.Stage && (!r.HasAwake || r.Paused != "")
+	return r.Stage == len(r.Stages)-1 && r.Opened == r.Stage
 }

@@ -42,7 +42,7 @@ func tightWindows(layout Layout, world World) (warnings []string) {
 			takes := world.Durations.Of(entry.Source, step).Long
 			if window := world.Calendar.TooShort(calendar.Step{Labels: entry.Labels, Takes: takes}); window != "" && !warned[window] {
 				warned[window] = true
-				warnings = append(warnings, fmt.Sprintf("window %s is shorter than the %s that %q may take, so such a step starts in its first tenth and runs over",
+				warnings = append(warnings, fmt.Sprintf("window %s is no longer than the %s that %q may take, so such a step starts in its first tenth and runs over",
 					window, spec.Duration(takes.Round(time.Second)), step))
 			}
 		}

@@ -63,8 +63,8 @@ func (w *Window) check(d *decoder) {
 		}
 	}
 	d.cron("spec.cron", w.Cron, w.WeeksOfMonth)
-	if w.Duration == 0 {
-		d.fail("spec.duration", "is required")
+	if w.Duration.Std() < time.Second {
+		d.fail("spec.duration", "is required, and must be at least 1s")
 	}
 }
 

@@ -152,3 +152,10 @@ func TestActionsAddThenDeleteThenRemove(t *testing.T) {
 		t.Fatal(difference)
 	}
 }
+
+func TestJSONIsReadAsOtherLanguagesWriteIt(t *testing.T) {
+	got, err := ParseRequest([]byte(`{"id": "r", "clusters": ["hub\/a"], "target": {"version": "1.33.4"}, "changeRef": "\ud83d\ude80 a\\/b"}`))
+	if err != nil || got.Spec.Clusters[0] != "hub/a" || got.Spec.ChangeRef != `🚀 a\/b` {
+		t.Fatalf("got %+v, %v", got.Spec, err)
+	}
+}

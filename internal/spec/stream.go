@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -33,7 +34,7 @@ func (f File) Objects() ([]*yaml.Node, Faults) {
 		return nil, Faults{{File: f.Name, Message: "is larger than the limit of 64 MiB"}}
 	}
 	// Joined files carry a byte order mark at each seam.
-	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(f.Data, []byte("\n\ufeff"), []byte("\n"))))
+	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(jsonAsYAML(f.Data), []byte("\n\ufeff"), []byte("\n"))))
 	var objects []*yaml.Node
 	budget := maxAliasedNodes
 	for {
@@ -49,6 +50,22 @@ func (f File) Objects() ([]*yaml.Node, Faults) {
 		}
 		objects = appendObjects(objects, document.Content[0])
 	}
+}
+
+var jsonEscape = regexp.MustCompile(`\\(?:[\\/]|u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4})`)
+
+// jsonAsYAML spells out the two escapes that JSON has and YAML lacks: \/ and surrogate pairs.
+func jsonAsYAML(data []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		return data
+	}
+	return jsonEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var text string
+		if json.Unmarshal(slices.Concat([]byte(`"`), escape, []byte(`"`)), &text) != nil || text == `\` {
+			return escape
+		}
+		return []byte(text)
+	})
 }
 
 func appendObjects(objects []*yaml.Node, node *yaml.Node) []*yaml.Node {

@@ -61,6 +61,13 @@ func (c *Clockwork) SetUnhealthy(id, reason string) {
 	c.clusters[id].Unhealthy = reason
 }
 
+// SetLabels replaces a cluster's labels.
+func (c *Clockwork) SetLabels(id string, labels map[string]string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clusters[id].Labels = labels
+}
+
 // Starts is when each step was requested, by cluster.
 func (c *Clockwork) Starts() map[string][]time.Time {
 	c.mu.Lock()
