@@ -37,7 +37,7 @@ func TestAQuarterInThreeTimeZones(t *testing.T) {
 	th.expectWhy("k8s", "hub/c003", "needs `refit approve k8s --stage first-prod`")
 	th.approve("k8s", "first-prod")
 	th.playUntil("2027-02-10 12:00")
-	th.expectWhy("k8s", "hub/c198", "freeze sales holds until 28 01:30")
+	th.expectWhy("k8s", "hub/c198", "freeze sales holds, and then window eu is closed until 28 01:30")
 	th.apply(`Rollout cve {clusters: [c001], target: {version: 1.33.5}, override: {reason: CVE-2027-1234, bypass: [window, freeze], until: 2027-02-11T00:00:00Z}}`)
 	th.playUntil("2027-04-15 00:00")
 

@@ -105,7 +105,7 @@ func (a *app) getCalendar(ctx context.Context, db *store.Store, kind, name strin
 			return []any{f.Spec.Selector.String(), f.Spec.From, f.Spec.Until, f.Spec.TimeZone, f.Spec.Reason}
 		})
 	}
-	return printDocuments(a, kind, name, windows, []string{"selector", "cron", "duration", "zone"}, func(w spec.Document[spec.Window]) []any {
-		return []any{w.Spec.Selector.String(), cmp.Or(w.Spec.Cron, "always"), orNil(w.Spec.Duration), w.Spec.TimeZone}
+	return printDocuments(a, kind, name, windows, []string{"selector", "cron", "weeks", "duration", "zone"}, func(w spec.Document[spec.Window]) []any {
+		return []any{w.Spec.Selector.String(), cmp.Or(w.Spec.Cron, "always"), append([]int{}, w.Spec.WeeksOfMonth...), orNil(w.Spec.Duration), w.Spec.TimeZone}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/output"
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
@@ -142,7 +143,11 @@ func (a *app) printDrift(findings []fleet.Finding) error {
 		if found.Unknown != "" {
 			summary = "unknown: " + found.Unknown
 		}
-		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), found.Drifted(), orNil(found.Unknown), append([]fleet.Part{}, found.Parts...), summary}
+		var drifted any = found.Drifted()
+		if found.Unknown != "" && !found.Drifted() && a.format == output.Table {
+			drifted = "unknown"
+		}
+		return []any{found.Cluster.ID(), orNil(found.Cluster.Version), drifted, orNil(found.Unknown), append([]fleet.Part{}, found.Parts...), summary}
 	})
 	if err == nil && slices.ContainsFunc(findings, func(found fleet.Finding) bool { return found.Unknown != "" }) {
 		return exitError{status: exitFailure}

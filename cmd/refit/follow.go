@@ -52,7 +52,7 @@ With --watch it follows them to the end, and exits as run does.`,
 				}
 			}
 			if !watch || len(runs) == 0 {
-				return errors.Join(a.printStatuses(ctx, statuses), a.sayMissed(ctx, statuses[:len(args)]))
+				return errors.Join(a.printStatuses(ctx, statuses), a.sayMissed(ctx, statuses[:min(len(args), len(statuses))]))
 			}
 			if statuses, err = a.seeThrough(ctx, wait, runs...); err != nil {
 				return err
@@ -76,6 +76,12 @@ func (a *app) statuses(ctx context.Context, names []string) ([]store.Status, err
 		return db.Statuses(ctx)
 	}
 	status, err := db.Status(ctx, names[0], 0)
+	if errors.Is(err, store.ErrNotFound) {
+		if ticks, _ := db.NextTicks(ctx); !ticks[names[0]].IsZero() { // failing that, not found is still true
+			a.sayf("Rollout %s has not run yet. Its first tick is at %s.", names[0], plan.When(ticks[names[0]].UTC()))
+			return nil, nil
+		}
+	}
 	return []store.Status{status}, err
 }
 

@@ -100,5 +100,8 @@ func (a *app) submit(ctx context.Context, flags submitFlags) error {
 	}); err != nil || status.State != messages.StateRejected && !flags.wait {
 		return err
 	}
+	if status.State != messages.StateRejected && status.State != string(plan.RunSucceeded) {
+		a.sayf("See each cluster's reason with `refit history --rollout %s`.", status.Rollout)
+	}
 	return exitFor([]store.Status{{State: plan.RunState(status.State)}})
 }

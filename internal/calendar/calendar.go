@@ -127,11 +127,15 @@ func (c Calendar) TooShort(step Step) string {
 func (c Calendar) Check(step Step, now time.Time) Verdict {
 	windows := c.applying(step.Labels)
 	verdict := c.at(step, windows, now)
+	last := verdict.Closed
 	// Each turn ends a freeze or reaches an opening, and a freeze ends only once.
 	for next := verdict; next.Closed != ""; next = c.at(step, windows, next.Until) {
-		if verdict.Until = next.Until; next.Until.IsZero() {
+		if verdict.Until, last = next.Until, next.Closed; next.Until.IsZero() {
 			return next
 		}
+	}
+	if last != verdict.Closed {
+		verdict.Closed += ", and then " + last
 	}
 	return verdict
 }

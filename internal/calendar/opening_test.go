@@ -75,7 +75,7 @@ func TestWindowsFreezesAndOverrides(t *testing.T) {
 		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:11", "open since 05 00:00"},
 		{Step{Labels: eu, Takes: 3 * time.Hour}, "05 00:12", "window nightly closes too soon for a step that may take 3h until 06 00:00"},
 		{Step{Labels: eu, Takes: 2 * time.Hour}, "05 00:01", "open since 05 00:00"},
-		{Step{Labels: prod}, "09 12:00", "window nightly is closed until 13 00:00"},
+		{Step{Labels: prod}, "09 12:00", "window nightly is closed, and then freeze peak holds (sales) until 13 00:00"},
 		{Step{Labels: prod}, "12 00:30", "freeze peak holds (sales) until 13 00:00"},
 		{Step{Labels: prod, ActionsOnly: true}, "12 23:59", "freeze peak holds (sales) until 13 00:00"},
 		{Step{Labels: prod, Change: spec.ChangePatch}, "11 00:30", "open since 11 00:00"},

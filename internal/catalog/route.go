@@ -163,7 +163,8 @@ func directPath(from, to version.Version, traits Traits) ([]version.Version, err
 	case to.MinorsAbove(from) > 1:
 		return nil, fmt.Errorf("going from %s to %s would skip a minor: apply a Catalog that lists a version of each minor between", from, to)
 	case version.NeedsRevision(traits.Distribution) && to.Distribution() == "":
-		return nil, fmt.Errorf("%s names no %s revision: add its suffix, as in %s, or apply a Catalog that has it", to, traits.Distribution, from)
+		return nil, fmt.Errorf("%s names no %s revision: add its suffix, such as %s, or apply a Catalog that has it", to, traits.Distribution,
+			map[string]string{version.RKE2: "+rke2r1", version.K3s: "+k3s1"}[traits.Distribution])
 	}
 	return []version.Version{to}, nil
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -110,6 +111,9 @@ func (f Freeze) Span() (from, until time.Time, err error) {
 
 // instant reads a time, or a date to which it adds some days. One with no offset is in zone.
 func instant(text string, zone *time.Location, days int) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, errors.New("is required, as a date such as 2027-01-04 or a time")
+	}
 	if at, err := time.Parse(time.RFC3339, text); err == nil {
 		return at, nil
 	} else if date, err := time.Parse(time.DateOnly, text); err == nil {
