@@ -108,7 +108,6 @@ create table refit.jobs (
     slot          boolean not null default false,
     locked        boolean not null default false,
     started       boolean not null default false,
-    before_done   boolean not null default false,
 
     worker_id     text,
     fence         integer not null default 0,

@@ -2,11 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/refit-fleet/refit/internal/calendar"
 	"github.com/refit-fleet/refit/internal/plan"
 )
 
@@ -26,66 +26,68 @@ type Passage struct {
 // this moment and the labels that the cluster has now. If so, it records the step
 // with its deadline; a step that is open already keeps the one that it has. A
 // job that only applies actions names no step.
-func (s *Store) Gate(ctx context.Context, job Job, step string, labels map[string]string) (passage Passage, err error) {
-	err = s.transact(ctx, func(tx pgx.Tx) error {
-		var halt Halt
-		var live bool
-		var paused, revision string
-		var now time.Time
-		if err := tx.QueryRow(ctx, `
-			select r.id, r.withdraw, r.reason, r.state = 'running', `+pausedBy+`, (select calendar::text from refit.installation), refit.now()
-			from refit.jobs t join refit.runs r on r.id = t.run_id where `+held+` for no key update of t`,
-			job.ID, job.Fence).Scan(&halt.Run, &halt.Withdraw, &halt.Reason, &live, &paused, &revision, &now); err != nil {
-			return orElse(err, ErrLost)
+func (s *Store) Gate(ctx context.Context, job Job, step string, labels map[string]string) (Passage, error) {
+	for {
+		if passage, err := s.tryGate(ctx, job, step, labelsOrEmpty(labels)); !errors.Is(err, pgx.ErrNoRows) {
+			return passage, err
 		}
-		if passage = (Passage{Closed: paused}); !live {
-			passage = Passage{Closed: "the run is ending", Halt: &halt}
-		}
-		if passage.Closed != "" {
-			return nil
-		}
-		asked := time.Now()
-		world, err := s.calendarAt(ctx, tx, revision)
-		if err != nil {
-			return err
-		}
-		verdict := world.Ask(job.Rollout, job.Spec, plan.Candidate{Source: job.Cluster.Source, Labels: labels, Change: plan.Change(job.Goal), Drifted: step != "", Step: step}, now)
-		if passage.Closed = verdict.Closed; passage.Closed != "" {
-			// Admission must judge by what the gate has just seen, or it would release the job again at once.
-			_, err = tx.Exec(ctx, `update refit.jobs set labels = $2, next_step = $3 where id = $1`, job.ID, labelsOrEmpty(labels), step)
-			return err
-		}
-		if !verdict.Closes.IsZero() {
-			passage.Closes = asked.Add(verdict.Closes.Sub(now))
-		}
-		passage.Deadline, err = openStep(ctx, tx, job, step, verdict, now)
-		return err
-	})
-	return passage, err
+	}
 }
 
-func openStep(ctx context.Context, tx pgx.Tx, job Job, step string, verdict calendar.Verdict, now time.Time) (deadline time.Time, err error) {
-	var batch pgx.Batch
-	batch.Queue(`
-		with abandoned as (
-			update refit.steps set outcome = 'withdrawn', finished_at = $3 where job_id = $1 and finished_at is null and name <> $2)
-		update refit.jobs set started = started or $2 <> '', started_at = coalesce(started_at, $3), unready_at = null, reason = ''
-		where id = $1`, job.ID, step, now)
-	if step != "" {
-		batch.Queue(`
-			insert into refit.steps (job_id, source, name, kind, started_at, deadline, window_name, window_opened, window_closes, override_reason)
-			select id, source, $2, $3, $4, least(deadline, $5), nullif($6, ''), $7, $8, nullif($9, '') from refit.jobs where id = $1
-			on conflict (job_id) where finished_at is null do update set name = excluded.name
-			returning deadline - refit.now()`, job.ID, step, plan.StepKind(step), now, now.Add(job.Spec.Strategy.StepTimeout.Std()),
-			verdict.Window, orNil(verdict.Opens), orNil(verdict.Closes), verdict.Overridden).QueryRow(func(row pgx.Row) error {
-			var left time.Duration
-			err := row.Scan(&left)
-			deadline = time.Now().Add(left)
-			return err
-		})
+// pass commits only if all that the calendar's answer rested on still holds. $3 is its revision, and $4 its time.
+const pass = `
+	with passed as (
+		update refit.jobs t set started = started or $5 <> '', started_at = coalesce(t.started_at, $4), unready_at = null, reason = '', labels = $6
+		from refit.runs r where r.id = t.run_id and ` + held + ` and r.state = 'running' and ` + pausedBy + ` = ''
+		  and (select calendar::text from refit.installation) = $3 and refit.now() < $4::timestamptz + interval '5s'
+		returning t.id, t.source, t.deadline),
+	step as (
+		insert into refit.steps (job_id, source, name, kind, started_at, deadline, window_name, window_opened, window_closes, override_reason)
+		select id, source, $5, $7, $4, least(deadline, $8), nullif($9, ''), $10, $11, nullif($12, '') from passed where $5 <> ''
+		on conflict (job_id) where finished_at is null do update set name = excluded.name
+		returning deadline)
+	select coalesce((select deadline from step), $4) from passed`
+
+// tryGate returns pgx.ErrNoRows if something changed between its look and its write.
+func (s *Store) tryGate(ctx context.Context, job Job, step string, labels map[string]string) (passage Passage, err error) {
+	var halt Halt
+	var live, otherStep bool
+	var revision string
+	var now time.Time
+	asked := time.Now()
+	if err := s.together(ctx, `
+		select r.id, r.withdraw, r.reason, r.state = 'running', `+pausedBy+`, (select calendar::text from refit.installation), refit.now(),
+		       exists (select from refit.steps where job_id = t.id and finished_at is null and name <> $3)
+		from refit.jobs t join refit.runs r on r.id = t.run_id where `+held, []any{job.ID, job.Fence, step},
+		&halt.Run, &halt.Withdraw, &halt.Reason, &live, &passage.Closed, &revision, &now, &otherStep); err != nil {
+		return Passage{}, orElse(err, ErrLost)
 	}
-	err = tx.SendBatch(ctx, &batch).Close()
-	return deadline, err
+	if !live {
+		return Passage{Closed: "the run is ending", Halt: &halt}, nil
+	} else if passage.Closed != "" {
+		return passage, nil
+	}
+	world, err := s.calendarAt(ctx, s.pool, revision)
+	if err != nil {
+		return Passage{}, err
+	}
+	verdict := world.Ask(job.Rollout, job.Spec, plan.Candidate{Source: job.Cluster.Source, Labels: labels, Change: plan.Change(job.Goal), Drifted: step != "", Step: step}, now)
+	if verdict.Closed != "" {
+		// Admission must judge by what the gate has just seen, or it would release the job again at once.
+		return Passage{Closed: verdict.Closed}, s.changeJob(ctx, job.Hold, `labels = $3, next_step = $4`, "", labels, step)
+	}
+	if otherStep {
+		if err := s.changeStep(ctx, job.Hold, `outcome = 'withdrawn', finished_at = refit.now()`); err != nil {
+			return Passage{}, err
+		}
+	}
+	var deadline time.Time
+	err = s.together(ctx, pass, []any{job.ID, job.Fence, revision, now, step, labels, plan.StepKind(step), now.Add(job.Spec.Strategy.StepTimeout.Std()),
+		verdict.Window, orNil(verdict.Opens), orNil(verdict.Closes), verdict.Overridden}, &deadline)
+	if passage.Deadline = asked.Add(deadline.Sub(now)); !verdict.Closes.IsZero() {
+		passage.Closes = asked.Add(verdict.Closes.Sub(now))
+	}
+	return passage, err
 }
 
 func orNil(at time.Time) *time.Time {

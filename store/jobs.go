@@ -37,17 +37,17 @@ type Job struct {
 func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (Job, error) {
 	job := Job{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
 	var left time.Duration
-	err := s.pool.QueryRow(ctx, `
+	err := s.together(ctx, `
 		with taken as (update refit.jobs t set `+claimed+` where `+claimable+` returning *)
 		select j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
 		       j.source, j.namespace, j.name, j.cluster_uid, j.hub_uid, j.goal,
-		       j.slot, j.started, j.before_done, coalesce(j.verdict, ''), j.reason,
+		       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
 		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
 		       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
 		       case when j.started then array(select name from refit.steps where job_id = j.id) end,
 		       r.state <> 'running', r.withdraw, r.reason
 		from taken j join refit.runs r on r.id = j.run_id
-		left join refit.steps open on open.job_id = j.id and open.finished_at is null`, id, worker, token).Scan(
+		left join refit.steps open on open.job_id = j.id and open.finished_at is null`, []any{id, worker, token},
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
 		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Hub, &job.Goal,
 		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,
@@ -63,13 +63,20 @@ func (s *Store) changeJob(ctx context.Context, hold Hold, assignments, stepAssig
 	if stepAssignments != "" {
 		sql += `, step as (update refit.steps set ` + stepAssignments + ` where job_id = (select id from job) and finished_at is null)`
 	}
-	return fenced(s.pool.Exec(ctx, sql+` select from job`, append([]any{hold.ID, hold.Fence}, args...)...))
+	return orElse(s.together(ctx, sql+` select from job`, append([]any{hold.ID, hold.Fence}, args...)), ErrLost)
+}
+
+// changeStep updates a held job's open step alone, which costs far less than a new version of the job's row.
+func (s *Store) changeStep(ctx context.Context, hold Hold, assignments string, args ...any) error {
+	return orElse(s.together(ctx, `with job as (select id from refit.jobs t where `+held+` for share),
+		step as (update refit.steps set `+assignments+` where job_id = (select id from job) and finished_at is null) select from job`,
+		append([]any{hold.ID, hold.Fence}, args...)), ErrLost)
 }
 
 // NoteWritten records that the open step's request, and with it the before
 // actions, reached the hub.
 func (s *Store) NoteWritten(ctx context.Context, hold Hold) error {
-	return s.changeJob(ctx, hold, `before_done = true`, `written = true`)
+	return s.changeStep(ctx, hold, `written = true`)
 }
 
 // NoteWaiting records what a job is waiting for.

@@ -38,7 +38,11 @@ var ErrLost = errors.New("the lease was lost")
 type Store struct {
 	pool         *pgxpool.Pool
 	installation string
-	calendar     atomic.Pointer[preparedCalendar]
+	carpool      carpool
+	// open ends when the store is closed.
+	open     context.Context
+	shut     context.CancelFunc
+	calendar atomic.Pointer[preparedCalendar]
 }
 
 // querier is a pool or a transaction.
@@ -69,11 +73,12 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	s := &Store{pool: pool}
+	s.open, s.shut = context.WithCancel(context.WithoutCancel(ctx))
 	if err = s.migrate(ctx); err == nil {
 		err = pool.QueryRow(ctx, `select id from refit.installation`).Scan(&s.installation)
 	}
 	if err != nil {
-		pool.Close()
+		s.Close()
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	return s, nil
@@ -96,7 +101,10 @@ func suitPooler(ctx context.Context, config *pgx.ConnConfig) error {
 }
 
 // Close closes the connections.
-func (s *Store) Close() { s.pool.Close() }
+func (s *Store) Close() {
+	s.shut()
+	s.pool.Close()
+}
 
 // Installation is the id that labels this database's objects on hubs.
 func (s *Store) Installation() string { return s.installation }

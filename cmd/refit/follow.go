@@ -15,7 +15,7 @@ import (
 const (
 	followEvery = 250 * time.Millisecond
 	// followShare keeps the polling of a large run to this fraction of the time.
-	followShare = 20
+	followShare = 100
 	missedShown = 20
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/refit-fleet/refit/internal/embedded"
@@ -42,6 +43,9 @@ func usagef(format string, args ...any) error {
 
 func main() {
 	embedded.Keep()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // the heap is small, and decoding events makes much garbage
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}

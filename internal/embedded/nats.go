@@ -111,7 +111,7 @@ func (f Folder) serveNATS(ctx context.Context) error {
 	}
 	token := rand.Text()
 	host, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: token,
-		JetStream: true, StoreDir: f.path("nats"), SyncAlways: true, NoSigs: true, NoLog: true})
+		JetStream: true, StoreDir: f.path("nats"), SyncInterval: time.Second, NoSigs: true, NoLog: true})
 	if err != nil {
 		return err
 	}

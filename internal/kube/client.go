@@ -162,9 +162,13 @@ func (c *Client) Patch(ctx context.Context, resource Resource, namespace, name s
 	if err != nil {
 		return nil, err
 	}
+	options := metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}
+	if len(patch) == 1 && patch["metadata"] != nil {
+		options.FieldValidation = "" // it would have the server decode twice, and labels have no schema to break
+	}
 	request := c.request("PATCH", resource, namespace).Name(name).SetHeader("Content-Type", string(types.MergePatchType)).Body(body)
 	patched := &Object{}
-	err = receive(ctx, withOptions(request, &metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}), &patched.Object)
+	err = receive(ctx, withOptions(request, &options), &patched.Object)
 	return patched, err
 }
 
