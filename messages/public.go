@@ -35,13 +35,15 @@ type Request struct {
 	Override       *Override `json:"override,omitempty"`
 }
 
-// Target is where a request takes its clusters: one of Version, Track and Policies.
+// Target is where a request takes its clusters: one of Version, Track, Release, Policies and ManifestWorks.
 type Target struct {
-	Version  string   `json:"version,omitempty"`
-	Track    string   `json:"track,omitempty"`
-	Catalog  string   `json:"catalog,omitempty"`
-	Policies []string `json:"policies,omitempty"`
-	Enforce  string   `json:"enforce,omitempty"`
+	Version       string   `json:"version,omitempty"`
+	Track         string   `json:"track,omitempty"`
+	Catalog       string   `json:"catalog,omitempty"`
+	Release       string   `json:"release,omitempty"`
+	ManifestWorks []string `json:"manifestWorks,omitempty"`
+	Policies      []string `json:"policies,omitempty"`
+	Enforce       string   `json:"enforce,omitempty"`
 }
 
 // Override sets windows or freezes aside. Only a scheduler that allows it accepts one.

@@ -141,6 +141,7 @@ create table refit.steps (
     deadline    timestamptz not null,
     written     boolean not null default false,
     outcome     text,
+    detail      text not null default '',
     started_at  timestamptz not null,
     finished_at timestamptz,
     window_name     text,
@@ -265,3 +266,12 @@ create table refit.receipts (
     rejected text not null
 );
 create index receipts_request on refit.receipts (request, id);
+
+-- What actions have done to clusters that have no hub.
+create table refit.records (
+    source      text not null references refit.sources on delete cascade,
+    name        text not null,
+    labels      jsonb not null,
+    annotations jsonb not null,
+    primary key (source, name)
+);

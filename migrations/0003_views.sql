@@ -10,7 +10,7 @@ from refit.jobs j join refit.runs r on r.id = j.run_id;
 
 create view refit.step_history as
 select s.job_id, j.cluster, s.name as step, s.outcome, s.started_at, s.finished_at,
-       s.window_name, s.window_opened, s.window_closes, s.override_reason, r.rollout, r.number as run, s.deadline
+       s.window_name, s.window_opened, s.window_closes, s.override_reason, r.rollout, r.number as run, s.deadline, s.detail
 from refit.steps s join refit.jobs j on j.id = s.job_id join refit.runs r on r.id = j.run_id;
 
 create view refit.run_history as

@@ -66,7 +66,7 @@ func apply(ctx context.Context, tx pgx.Tx, submission Submission) ([]Applied, er
 		}
 	}
 	if err := errors.Join(putDocuments(ctx, tx, submission.Catalogs, &results), putDocuments(ctx, tx, submission.Windows, &results),
-		putDocuments(ctx, tx, submission.Freezes, &results)); err != nil {
+		putDocuments(ctx, tx, submission.Freezes, &results), putDocuments(ctx, tx, submission.Releases, &results)); err != nil {
 		return nil, err
 	}
 	scope, err := loadScope(ctx, tx)
@@ -93,9 +93,7 @@ func loadScope(ctx context.Context, tx pgx.Tx) (loaded scope, err error) {
 	if err != nil {
 		return loaded, err
 	}
-	for _, source := range sources {
-		loaded.sources = append(loaded.sources, source.Document)
-	}
+	loaded.sources = Documents(sources)
 	loaded.dependents, err = collect(ctx, tx, scanRollout, `select name, spec from refit.rollouts where spec ? 'dependsOn'`)
 	return loaded, err
 }
@@ -186,7 +184,11 @@ func bindCatalog(ctx context.Context, db querier, rollout spec.Document[spec.Rol
 	if err != nil {
 		return nil, err
 	}
-	return spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs)
+	sources, err := listSources(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs, spec.BringCatalogs(rollout.Spec.Sources, Documents(sources)))
 }
 
 func scanRollout(row pgx.CollectableRow) (spec.Document[spec.Rollout], error) {

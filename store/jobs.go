@@ -85,15 +85,15 @@ func (s *Store) NoteWaiting(ctx context.Context, hold Hold, reason string) error
 }
 
 // CloseStep records that the open step was seen through.
-func (s *Store) CloseStep(ctx context.Context, hold Hold) error {
-	return s.changeJob(ctx, hold, `reason = ''`, `outcome = 'done', finished_at = refit.now()`)
+func (s *Store) CloseStep(ctx context.Context, hold Hold, detail string) error {
+	return s.changeJob(ctx, hold, `reason = ''`, `outcome = 'done', detail = $3, finished_at = refit.now()`, clean(detail))
 }
 
-// Conclude records how a job will end, and closes its open step. version is the
-// one that the cluster was last seen on.
-func (s *Store) Conclude(ctx context.Context, hold Hold, verdict plan.JobState, reason, version string) error {
+// Conclude records how a job will end, and closes its open step.
+func (s *Store) Conclude(ctx context.Context, hold Hold, verdict plan.JobState, reason string, seen fleet.Observation) error {
 	return s.changeJob(ctx, hold, `verdict = $3, reason = $4, to_version = coalesce(nullif(to_version, ''), $5)`,
-		`outcome = case when $3 = 'upgraded' then 'done' else $3 end, finished_at = refit.now()`, verdict, clean(reason), clean(version))
+		`outcome = case when $3 = 'upgraded' then 'done' else $3 end, detail = $6, finished_at = refit.now()`,
+		verdict, clean(reason), clean(seen.Cluster.Version), clean(seen.Detail))
 }
 
 // Finish ends a job whose last write is made, and frees its slot and its cluster.

@@ -105,3 +105,11 @@ func (s *Store) deleteSource(ctx context.Context, user, name string) error {
 		return logEvent(ctx, tx, "source.deleted", "", map[string]any{"name": name})
 	})
 }
+
+// Documents is the sources as documents.
+func Documents(sources []Source) (documents []spec.Document[spec.Source]) {
+	for _, source := range sources {
+		documents = append(documents, source.Document)
+	}
+	return documents
+}

@@ -55,7 +55,7 @@ func (p *post) upgrade(ctx context.Context, claimed store.Job) error {
 			p.channel.Nudge(queue.Schedulers)
 		}
 	}()
-	j := &job{Job: claimed, post: p, store: p.Store, driver: p.driver, changed: changed, pause: newBackoff(),
+	j := &job{Job: claimed, post: p, store: p.Store, driver: driver.For(p.driver, claimed.Spec.Target), changed: changed, pause: newBackoff(),
 		doubtful: claimed.Started || claimed.Verdict != "", notedAt: time.Now(),
 		log: p.log.With("rollout", claimed.Rollout, "run", claimed.Run, "cluster", claimed.Cluster.ID(), "job", claimed.ID)}
 	if j.Verdict != "" {
@@ -88,7 +88,7 @@ func (j *job) turn(ctx context.Context) error {
 		return j.noteWritten(ctx)
 	case plan.CloseStep:
 		j.Done, j.Step, j.Written = append(j.Done, j.Step), "", false
-		return j.record(ctx, func() error { return j.store.CloseStep(ctx, j.Hold) })
+		return j.record(ctx, func() error { return j.store.CloseStep(ctx, j.Hold, seen.Detail) })
 	case plan.Defer:
 		return j.putOff(ctx, seen, move.Reason)
 	case plan.AwaitSlot:
@@ -153,7 +153,7 @@ func (j *job) observe(ctx context.Context) (fleet.Observation, error) {
 }
 
 func (j *job) forDriver() driver.Job {
-	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done, Tried: j.Tried}
+	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done, Tried: j.Tried, Ledger: j}
 }
 
 func (j *job) record(ctx context.Context, call func() error) error { return record(ctx, j.log, call) }
@@ -179,7 +179,7 @@ func (j *job) passGate(ctx context.Context, seen fleet.Observation, step string)
 }
 
 func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string) error {
-	if err := j.driver.Prepare(ctx, j.forDriver(), seen, j); driver.Refused(err) {
+	if err := j.driver.Prepare(ctx, j.forDriver(), seen); driver.Refused(err) {
 		return j.conclude(ctx, seen, plan.Failed, step+": "+err.Error())
 	} else if err != nil {
 		return j.putOff(ctx, seen, err.Error())

@@ -23,7 +23,7 @@ func (j *job) conclude(ctx context.Context, seen fleet.Observation, verdict plan
 			return err
 		}
 	}
-	if err := j.record(ctx, func() error { return j.store.Conclude(ctx, j.Hold, verdict, reason, seen.Cluster.Version) }); err != nil {
+	if err := j.record(ctx, func() error { return j.store.Conclude(ctx, j.Hold, verdict, reason, seen) }); err != nil {
 		return err
 	}
 	if !verdict.Arrived() {

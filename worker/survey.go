@@ -21,6 +21,9 @@ func (p *post) survey(ctx context.Context, task store.Task) error {
 				return err
 			}
 		}
+		if order.Releases, err = p.Store.Releases(ctx); err != nil {
+			return err
+		}
 		result, err := survey.Take(ctx, p.driver, order)
 		if err != nil {
 			return err

@@ -79,7 +79,13 @@ func (a *app) openQueue(ctx context.Context) (*queue.Queue, error) {
 	return opened, nil
 }
 
-func (a *app) drivers() drivers.Opener { return drivers.Opener{Kubeconfig: a.kubeconfig} }
+func (a *app) drivers() drivers.Opener {
+	opener := drivers.Opener{Kubeconfig: a.kubeconfig, Plugins: a.plugins}
+	if a.store != nil {
+		opener.Records = a.store
+	}
+	return opener
+}
 
 func (a *app) onClose(closer func()) {
 	a.closers = append(a.closers, func() error {

@@ -40,7 +40,7 @@ What cannot be read is not drift: it is the row's error, and the exit status is 
 	flags.target.register(command)
 	selectorFlag(command, &flags.selector)
 	command.Flags().StringArrayVar(&flags.objects, "objects", nil, "read saved output of kubectl get -o yaml, not a hub (repeatable)")
-	command.Flags().StringVar(&flags.nodeSelector, "node-selector", "", "among saved Nodes, only those that match this label selector")
+	command.Flags().StringVar(&flags.nodeSelector, "node-selector", "", "where Nodes are compared, only those that match this label selector")
 	fileFlag(command, &flags.files)
 	return a.printsRows(command)
 }
@@ -57,12 +57,9 @@ func (a *app) drift(ctx context.Context, flags driftFlags) (err error) {
 		return err
 	}
 	var findings []fleet.Finding
-	switch {
-	case len(flags.objects) > 0:
-		findings, err = a.surveySaved(flags, request)
-	case flags.nodeSelector != "":
-		err = usagef("--node-selector picks among saved Nodes, and needs --objects")
-	default:
+	if len(flags.objects) > 0 {
+		findings, err = a.surveySaved(flags.objects, request)
+	} else {
 		findings, err = a.surveyHubs(ctx, flags.hubFlags, given, request)
 	}
 	if err != nil {
@@ -76,6 +73,11 @@ func (a *app) driftRequest(ctx context.Context, flags driftFlags, given spec.Set
 	if len(given.Rollouts) > 0 {
 		return request, usagef("drift takes its target from flags; for a Rollout, use `refit plan`")
 	}
+	if flags.nodeSelector != "" {
+		if request.NodeSelector, err = spec.ParseSelector(flags.nodeSelector); err != nil {
+			return request, usagef("--node-selector: %w", err)
+		}
+	}
 	if request.Selects, err = clusterFilter("", flags.selector); err != nil || flags.target.IsZero() {
 		return request, err
 	}
@@ -83,28 +85,23 @@ func (a *app) driftRequest(ctx context.Context, flags driftFlags, given spec.Set
 		return request, asFlags(err)
 	}
 	// An exact version is compared as it is, so no catalog need be chosen for it.
-	if _, exact := request.Target.Exact(); exact || !request.Target.IsVersion() {
+	if _, exact := request.Target.Exact(); exact {
 		return request, nil
 	}
-	catalogs, err := a.catalogs(ctx, given.Catalogs)
-	if err == nil {
-		request.Catalog, err = chooseCatalog(request.Target, catalogs)
+	if given, err = a.withStored(ctx, given); err == nil {
+		// With none, a source that brings its own can still answer; any other says so in each row.
+		request.Catalog, err = chooseCatalog(request.Target, given.Catalogs, len(given.Catalogs) == 0)
 	}
+	request.Releases = given.Releases
 	return request, err
 }
 
-func (a *app) surveySaved(flags driftFlags, request driver.Request) (findings []fleet.Finding, err error) {
-	var nodes spec.Selector
-	if flags.nodeSelector != "" {
-		if nodes, err = spec.ParseSelector(flags.nodeSelector); err != nil {
-			return nil, usagef("--node-selector: %w", err)
-		}
-	}
-	files, err := a.readFiles(flags.objects)
+func (a *app) surveySaved(paths []string, request driver.Request) ([]fleet.Finding, error) {
+	files, err := a.readFiles(paths)
 	if err != nil {
 		return nil, err
 	}
-	return drivers.SurveySaved(files, request, nodes)
+	return drivers.SurveySaved(files, request)
 }
 
 func (a *app) surveyHubs(ctx context.Context, flags hubFlags, given spec.Set, request driver.Request) (findings []fleet.Finding, err error) {
@@ -125,7 +122,7 @@ func (a *app) surveyHubs(ctx context.Context, flags hubFlags, given spec.Set, re
 		if err != nil {
 			return nil, err
 		}
-		found, err := hub.Survey(ctx, request)
+		found, err := driver.For(hub, request.Target).Survey(ctx, request)
 		if err != nil {
 			return nil, fmt.Errorf("source %s: %w", source.Name(), err)
 		}

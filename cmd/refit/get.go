@@ -77,6 +77,14 @@ func (a *app) getStored(ctx context.Context, kind, name string) error {
 		return printDocuments(a, kind, name, catalogs, []string{"versions", "rules"}, func(c spec.Document[spec.Catalog]) []any {
 			return []any{len(c.Spec.Versions), len(c.Spec.Updates)}
 		})
+	case spec.KindRelease:
+		releases, err := db.Releases(ctx)
+		if err != nil {
+			return err
+		}
+		return printDocuments(a, kind, name, releases, []string{"state", "kubernetes"}, func(r spec.Document[spec.Release]) []any {
+			return []any{r.Spec.State, r.Spec.Component("kubernetes")}
+		})
 	case spec.KindWindow, spec.KindFreeze:
 		return a.getCalendar(ctx, db, kind, name)
 	case spec.KindRollout:

@@ -11,6 +11,7 @@ import (
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/survey"
+	"github.com/refit-fleet/refit/store"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -36,7 +37,7 @@ and needs no database. It exits 1 if the run could not start.`,
 var planColumns = []string{"rollout", "cluster", "stage", "batch", "action", "from", "to", "expectedStart", "windows", "steps", "reason"}
 
 func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
-	catalogs, err := a.catalogs(ctx, set.Catalogs)
+	set, err := a.withStored(ctx, set)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
 	var rows [][]any
 	var obstacles []error
 	for _, rollout := range set.Rollouts {
-		layout, found, err := surveyRollout(ctx, rollout, catalogs, book)
+		layout, found, err := surveyRollout(ctx, rollout, set, book)
 		if err != nil {
 			return asFlags(err)
 		}
@@ -64,10 +65,11 @@ func (a *app) plan(ctx context.Context, set spec.Set, book *sourceBook) error {
 	return errors.Join(append(obstacles, printAll(a, planColumns, brief, rows, func(row []any) []any { return row }))...)
 }
 
-func surveyRollout(ctx context.Context, rollout spec.Document[spec.Rollout], catalogs []spec.Document[spec.Catalog], book *sourceBook,
+func surveyRollout(ctx context.Context, rollout spec.Document[spec.Rollout], known spec.Set, book *sourceBook,
 ) (layout plan.Layout, obstacles []error, err error) {
-	order := survey.Order{Rollout: rollout.Spec}
-	if order.Catalog, err = spec.BindCatalog(rollout.Spec.Target, rollout.Origin, catalogs); err != nil {
+	order := survey.Order{Rollout: rollout.Spec, Releases: known.Releases}
+	if order.Catalog, err = spec.BindCatalog(rollout.Spec.Target, rollout.Origin, known.Catalogs,
+		spec.BringCatalogs(rollout.Spec.Sources, store.Documents(book.all))); err != nil {
 		return layout, nil, err
 	}
 	var entries []plan.Entry

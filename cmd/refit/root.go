@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	programs "github.com/refit-fleet/refit/internal/driver/command"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/output"
 	"github.com/refit-fleet/refit/messages/queue"
@@ -28,6 +29,7 @@ type app struct {
 	stateDir    string
 	nats        queue.Config
 	kubeconfig  kube.Kubeconfig
+	plugins     programs.Plugins
 	logLevel    string
 	logFormat   string
 	format      output.Format
@@ -65,6 +67,7 @@ func (a *app) rootCommand() *cobra.Command {
 		flags.StringVar(setting.value, setting.flag, "", setting.usage+" ($"+setting.variable()+")")
 	}
 	flags.StringVar(&a.kubeconfig.Path, "kubeconfig", "", "kubeconfig file ($KUBECONFIG)")
+	flags.StringSliceVar(&a.plugins.Env, "plugin-env", nil, "names of the variables that those programs get, beside PATH")
 	add := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
 		for _, command := range commands {
@@ -98,6 +101,7 @@ func (a *app) settings() []setting {
 		{&a.nats.Certificate, "nats-cert", "client certificate for NATS"},
 		{&a.nats.Key, "nats-key", "key of that certificate"},
 		{&a.stateDir, "state-dir", "folder of the embedded servers"},
+		{&a.plugins.Dir, "plugin-dir", "the one folder whose programs a command source may run"},
 		{&a.logLevel, "log-level", "debug, info, warn or error"},
 		{&a.logFormat, "log-format", "text or json"},
 	}

@@ -22,7 +22,7 @@ type hubFlags struct {
 
 func (h *hubFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&h.context, "context", "", "kubeconfig context to use as the source")
-	command.Flags().StringVar(&h.driver, "driver", "", "its driver: "+strings.Join(spec.Drivers, ", "))
+	command.Flags().StringVar(&h.driver, "driver", "", "its driver: "+strings.Join(spec.HubDrivers, ", "))
 }
 
 // sourceBook is the sources that a command can see: stored, in its files, or
@@ -31,14 +31,16 @@ type sourceBook struct {
 	app   *app
 	flags hubFlags
 	all   []store.Source
+	// fitting are the drivers that could have served the last source that was made.
+	fitting []string
 	// made are those that this command made from a context.
 	made []spec.Document[spec.Source]
 }
 
 // openSources never makes a database just to find it empty.
 func (a *app) openSources(ctx context.Context, flags hubFlags, given []spec.Document[spec.Source]) (*sourceBook, error) {
-	if flags.driver != "" && !slices.Contains(spec.Drivers, flags.driver) {
-		return nil, usagef("--driver %q: use one of %s", flags.driver, strings.Join(spec.Drivers, ", "))
+	if flags.driver != "" && !slices.Contains(spec.HubDrivers, flags.driver) {
+		return nil, usagef("--driver %q: use one of %s", flags.driver, strings.Join(spec.HubDrivers, ", "))
 	}
 	book := &sourceBook{app: a, flags: flags}
 	if a.hasDatabase() {
@@ -92,15 +94,16 @@ func (b *sourceBook) choose(ctx context.Context, target spec.Target) ([]store.So
 		}
 	}
 	for _, source := range slices.Concat(declared, b.all) {
-		if source.Spec.Context == wanted.Context && (target.IsZero() || source.Spec.Takes(target)) &&
+		if source.Spec.Context == wanted.Context && source.Spec.Driver != spec.DriverCommand && (target.IsZero() || source.Spec.Takes(target)) &&
 			(wanted.Driver == "" || wanted.Driver == source.Spec.Driver) {
 			return []store.Source{source}, nil
 		}
 	}
 	if wanted.Driver == "" {
-		if wanted.Driver, err = b.app.drivers().Detect(ctx, wanted.Context, target); err != nil {
+		if b.fitting, err = b.app.drivers().Detect(ctx, wanted.Context, target); err != nil {
 			return nil, err
 		}
+		wanted.Driver = b.fitting[0]
 	}
 	return b.add(wanted)
 }
@@ -131,12 +134,8 @@ func (b *sourceBook) bind(ctx context.Context, rollouts []spec.Document[spec.Rol
 				candidates = b.all
 			}
 		}
-		documents := make([]spec.Document[spec.Source], len(candidates))
-		for i, source := range candidates {
-			documents[i] = source.Document
-		}
 		var err error
-		if rollouts[i].Spec.Sources, err = spec.BindSources(rollout, documents); err != nil {
+		if rollouts[i].Spec.Sources, err = spec.BindSources(rollout, store.Documents(candidates)); err != nil {
 			return err
 		}
 	}
@@ -182,7 +181,9 @@ func (a *app) adoptContext(ctx context.Context, db *store.Store) {
 	if err != nil || len(book.all) > 0 {
 		return
 	}
-	if _, err = book.choose(ctx, spec.Target{}); err == nil {
+	if _, err = book.choose(ctx, spec.Target{}); len(book.fitting) > 1 {
+		err = fmt.Errorf("the current context fits the drivers %s: apply a Source", strings.Join(book.fitting, ", "))
+	} else if err == nil {
 		_, err = db.Apply(ctx, store.Submission{Implicit: book.made, User: osUser()})
 	}
 	if err != nil {

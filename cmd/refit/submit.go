@@ -59,7 +59,8 @@ request under the same id does nothing more, so a script may repeat it safely.`,
 func (s submitFlags) build() (messages.Request, error) {
 	request, target := s.request, s.target.Target
 	request.ID = cmp.Or(request.ID, "adhoc-"+strings.ToLower(rand.Text()[:10]))
-	request.Target = messages.Target{Version: target.Version, Track: target.Track, Catalog: target.Catalog, Policies: target.Policies, Enforce: target.Enforce}
+	request.Target = messages.Target{Version: target.Version, Track: target.Track, Release: target.Release, Catalog: target.Catalog,
+		Policies: target.Policies, Enforce: target.Enforce}
 	if s.override.Reason != "" {
 		request.Override = &s.override
 	}

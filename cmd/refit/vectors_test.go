@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/sim"
 	"github.com/refit-fleet/refit/internal/testenv"
@@ -19,8 +21,9 @@ type vector struct {
 	ID     string
 	Inputs []string
 	Query  struct {
-		Op, From, Provider, Platform, ControlPlane string
-		Conditions                                 []string
+		Op, From, Provider, Platform, ControlPlane, To string
+		NodeSelector                                   map[string]string
+		Conditions                                     []string
 	}
 	Want      json.RawMessage
 	WantError bool
@@ -48,7 +51,8 @@ func (v vector) commandLine(dir string) []string {
 	if q.Op == "drift" {
 		input = "--objects"
 	}
-	for flag, values := range map[string][]string{"--provider": {q.Provider}, "--platform": {q.Platform}, "--condition": q.Conditions} {
+	for flag, values := range map[string][]string{"--provider": {q.Provider}, "--platform": {q.Platform}, "--condition": q.Conditions,
+		"--release": {q.To}, "--node-selector": {labels.Set(q.NodeSelector).String()}} {
 		for _, value := range values {
 			if value != "" {
 				args = append(args, flag, value)
@@ -78,15 +82,25 @@ func (v vector) check(t *testing.T, dir string) {
 		equal(t, got, want)
 		return
 	}
-	var rows []struct{ Parts []fleet.Part }
-	var want struct{ Machines map[string]bool }
+	var rows []struct {
+		Drifted bool
+		Parts   []fleet.Part
+	}
+	var want struct {
+		Machines, Nodes map[string]bool
+		OutOfDate       bool
+	}
 	testenv.Must(t, errors.Join(json.Unmarshal([]byte(stdout), &rows), json.Unmarshal(v.Want, &want)))
 	got := map[string]bool{}
 	for _, part := range rows[0].Parts {
-		if strings.HasPrefix(part.Owner, "RKE2ControlPlane/") {
+		if strings.HasPrefix(part.Owner, "RKE2ControlPlane/") || part.Kind == "Node" {
 			got[part.Name] = part.Drifted
 			equal(t, len(part.Reasons) > 0, part.Drifted)
 		}
+	}
+	if v.Query.To != "" {
+		want.Machines = want.Nodes
+		equal(t, rows[0].Drifted, want.OutOfDate)
 	}
 	equal(t, got, want.Machines)
 }
@@ -95,7 +109,7 @@ func TestDecisionVectors(t *testing.T) {
 	t.Parallel()
 	suites := []string{"testdata"}
 	if upstream := os.Getenv("REFIT_TEST_VECTORS"); upstream != "" {
-		for _, suite := range []string{"kkp", "aks", "rke2"} {
+		for _, suite := range []string{"kkp", "aks", "rke2", "releases"} {
 			suites = append(suites, filepath.Join(upstream, suite))
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -109,7 +110,7 @@ func (a *app) ask(ctx context.Context, files []string, name string, traits catal
 	if len(files) > 0 {
 		given, err = a.readDocuments(files)
 	} else {
-		given.Catalogs, err = a.catalogs(ctx, nil)
+		given, err = a.withStored(ctx, given)
 	}
 	if err != nil {
 		return asked, err
@@ -117,29 +118,16 @@ func (a *app) ask(ctx context.Context, files []string, name string, traits catal
 	if len(given.Catalogs) == 0 {
 		return asked, usagef("there is no catalog: give a Catalog or a KubermaticConfiguration with -f, or apply one")
 	}
-	if asked.Catalog, err = chooseCatalog(spec.Target{Track: spec.TrackDefault, Catalog: name}, given.Catalogs); err == nil {
+	if asked.Catalog, err = chooseCatalog(spec.Target{Track: spec.TrackDefault, Catalog: name}, given.Catalogs, false); err == nil {
 		asked.traits.Distribution = asked.DistributionFor(asked.from)
 	}
 	return asked, err
 }
 
 // chooseCatalog binds a target that came from flags.
-func chooseCatalog(target spec.Target, catalogs []spec.Document[spec.Catalog]) (*catalog.Catalog, error) {
-	bound, err := spec.BindCatalog(target, spec.Origin{}, catalogs)
+func chooseCatalog(target spec.Target, catalogs []spec.Document[spec.Catalog], optional bool) (*catalog.Catalog, error) {
+	bound, err := spec.BindCatalog(target, spec.Origin{}, catalogs, optional)
 	return catalog.New(bound), asFlags(err)
-}
-
-// catalogs is the stored catalogs, if there is a database, with the given ones in place of their namesakes.
-func (a *app) catalogs(ctx context.Context, given []spec.Document[spec.Catalog]) ([]spec.Document[spec.Catalog], error) {
-	if !a.hasDatabase() {
-		return given, nil
-	}
-	db, err := a.openStore(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := db.Catalogs(ctx)
-	return spec.Overlay(stored, given), err
 }
 
 func (a *app) printVersions(versions []version.Version) error {
@@ -151,4 +139,19 @@ func (a *app) printVersions(versions []version.Version) error {
 		return output.List(a.stdout, a.format, texts)
 	}
 	return printAll(a, []string{"version"}, nil, texts, func(text string) []any { return []any{text} })
+}
+
+// withStored adds the stored catalogs and releases, if there is a database, that the given ones do not replace.
+func (a *app) withStored(ctx context.Context, given spec.Set) (spec.Set, error) {
+	if !a.hasDatabase() {
+		return given, nil
+	}
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return given, err
+	}
+	catalogs, catalogsErr := db.Catalogs(ctx)
+	releases, err := db.Releases(ctx)
+	given.Catalogs, given.Releases = spec.Overlay(catalogs, given.Catalogs), spec.Overlay(releases, given.Releases)
+	return given, cmp.Or(catalogsErr, err)
 }

@@ -21,6 +21,7 @@ func (t *targetFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&t.Version, "to", "", "version to be on: exact or, with a catalog, a range such as 1.33")
 	flags.StringVar(&t.Track, "track", "", "what to follow in the catalog: latestPatch, automatic or default")
+	flags.StringVar(&t.Release, "release", "", "Giant Swarm release to be on")
 	flags.StringVar(&t.Catalog, "catalog", "", "name of the catalog, if there are several")
 	flags.StringArrayVar(&t.Policies, "policy", nil, "policy to comply with, as NAMESPACE/NAME (repeatable, in order)")
 	flags.StringVar(&t.Enforce, "enforce", "", "how to enforce policies: Copy (default) or Override")
@@ -38,7 +39,7 @@ type workFlags struct {
 }
 
 // rolloutFlags describe a rollout, as -f does.
-var rolloutFlags = []string{"to", "track", "catalog", "policy", "enforce", "name", "selector", "all", "max-concurrency"}
+var rolloutFlags = []string{"to", "track", "release", "catalog", "policy", "enforce", "name", "selector", "all", "max-concurrency"}
 
 func (w *workFlags) register(command *cobra.Command) {
 	fileFlag(command, &w.files)
@@ -85,7 +86,7 @@ func (a *app) loadWork(ctx context.Context, command *cobra.Command, work workFla
 func (w workFlags) rollout(clusters []string) (none spec.Document[spec.Rollout], err error) {
 	rollout := spec.Rollout{Clusters: clusters, All: w.all, Target: w.target.Target}
 	if w.target.IsZero() || len(clusters)+len(w.selectors) == 0 && !w.all {
-		return none, usagef("give -f FILE, or clusters (by name, -l or --all) and a target (--to, --track or --policy)")
+		return none, usagef("give -f FILE, or clusters (by name, -l or --all) and a target (--to, --track, --release or --policy)")
 	}
 	if rollout.Selectors, err = parseSelectors(w.selectors); err != nil {
 		return none, err
@@ -105,7 +106,7 @@ func (w workFlags) rollout(clusters []string) (none spec.Document[spec.Rollout],
 var flagFor = strings.NewReplacer("spec.target.catalog", "--catalog", "spec.target.version", "--to", "target.version", "--to",
 	"spec.target.track", "--track", "target.track", "--track", "spec.target.enforce", "--enforce", "target.enforce", "--enforce",
 	"spec.target.policies", "--policy", "target.policies", "--policy", "spec.strategy.maxConcurrency", "--max-concurrency",
-	"metadata.name", "--name", "spec.all", "--all", "spec.", "")
+	"spec.target.release", "--release", "target.release", "--release", "metadata.name", "--name", "spec.all", "--all", "spec.", "")
 
 // asFlags names the flags, not the fields, in faults that no file holds.
 func asFlags(err error) error {

@@ -26,3 +26,10 @@ rules:
   - apiGroups: [policy.open-cluster-management.io]
     resources: [policies] # create and delete are for enforce: Copy only
     verbs: [get, list, watch, create, delete]
+  # For a target of ManifestWorks only.
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworkreplicasets]
+    verbs: [get]

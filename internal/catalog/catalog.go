@@ -14,8 +14,8 @@ import (
 
 const (
 	always = "always"
-	// nodeSkew is Kubermatic's limit, which is tighter than upstream's.
-	nodeSkew = 2
+	// NodeSkew is Kubermatic's limit, which is tighter than upstream's.
+	NodeSkew = 2
 )
 
 // Catalog is a Catalog document, ready for questions.
@@ -24,6 +24,7 @@ type Catalog struct {
 	entries           []entry // ascending
 	rules             []rule
 	incompatibilities []incompatibility
+	rolling           []string
 	allowSkips        bool
 	nextMinor         bool
 }
@@ -65,7 +66,7 @@ func New(document *spec.Document[spec.Catalog]) *Catalog {
 		return nil
 	}
 	written := document.Spec
-	c := &Catalog{name: document.Name(), allowSkips: written.AllowSkips, nextMinor: len(written.Updates) == 0 && !written.RulesOnly}
+	c := &Catalog{name: document.Name(), rolling: written.RollingComponents, allowSkips: written.AllowSkips, nextMinor: len(written.Updates) == 0 && !written.RulesOnly}
 	for _, listed := range written.Versions {
 		c.entries = append(c.entries, entry{listed, version.Read(listed.Version)})
 	}
@@ -168,10 +169,23 @@ func (c *Catalog) AutomaticNode(from version.Version, controlPlane string, trait
 	if err != nil {
 		return version.Version{}, fmt.Errorf("control plane: %w", err)
 	}
-	if lead := server.MinorsAbove(target); lead < 0 || lead > nodeSkew {
-		return version.Version{}, fmt.Errorf("the automatic rule would put kubelet %s under control plane %s, which must be 0 to %d minors above it", target, server, nodeSkew)
+	if lead := server.MinorsAbove(target); lead < 0 || lead > NodeSkew {
+		return version.Version{}, fmt.Errorf("the automatic rule would put kubelet %s under control plane %s, which must be 0 to %d minors above it", target, server, NodeSkew)
 	}
 	return target, nil
+}
+
+// MovesNodes reports whether an automatic rule moves nodes of a version too.
+func (c *Catalog) MovesNodes(from version.Version) bool {
+	return slices.ContainsFunc(c.rules, func(r rule) bool { return r.AutomaticNodeUpdate && r.from.Admits(from) })
+}
+
+// RollingComponents are those of a release whose change replaces a node; none if the catalog, which may be nil, does not say.
+func (c *Catalog) RollingComponents() []string {
+	if c == nil {
+		return nil
+	}
+	return c.rolling
 }
 
 func (c *Catalog) automatic(from version.Version, traits Traits, counts func(rule) bool) (none version.Version, err error) {
@@ -237,7 +251,7 @@ func (c *Catalog) allowed(from version.Version, entries []entry) []version.Versi
 			continue
 		}
 		// The next-minor rule crosses a gap only when nothing newer is offered before it.
-		near := c.nextMinor && to.SameMajor(from) && (to.MinorsAbove(from) <= 1 || len(allowed) == 0 || to.MinorsAbove(allowed[0]) == 0)
+		near := c.nextMinor && to.MajorsAbove(from) == 0 && (to.MinorsAbove(from) <= 1 || len(allowed) == 0 || to.MinorsAbove(allowed[0]) == 0)
 		if near || slices.ContainsFunc(applicable, func(r rule) bool { return r.to.Admits(to) }) {
 			allowed = append(allowed, to)
 		}

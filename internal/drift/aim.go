@@ -2,6 +2,7 @@ package drift
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,12 +13,35 @@ import (
 	"github.com/refit-fleet/refit/internal/version"
 )
 
+// Survey measures a cluster against a target or, with none, against what it wants itself.
+func (c Cluster) Survey(target spec.Target, traits catalog.Traits, router *catalog.Router, parts bool) (found fleet.Finding) {
+	var aim version.Version
+	var blocked error
+	if unusable := c.Unusable(); unusable != "" {
+		blocked = errors.New(unusable)
+	} else if !target.IsZero() {
+		found.Goal, aim, blocked = c.Aim(target, traits, router)
+	}
+	if found.Observation, _ = c.Judge(Work{Goal: found.Goal}); blocked != nil {
+		if found.Blocked = blocked.Error(); !aim.Valid() {
+			found.Unknown = found.Blocked
+		}
+	}
+	if parts {
+		found.Parts = c.Parts(aim)
+	}
+	return found
+}
+
 // Aim resolves a target for a cluster. It returns the version to compare the
 // cluster with, even if it is blocked from getting there.
 func (c Cluster) Aim(target spec.Target, traits catalog.Traits, router *catalog.Router) (goal fleet.Goal, aim version.Version, blocked error) {
 	from := c.Wanted()
 	if from.Short() {
 		from = version.Read(from.String())
+	}
+	if exact, isExact := target.Exact(); isExact && c.Units[0].CloudPatched && exact.MinorsAbove(from) == 0 {
+		from = exact
 	}
 	route := router.Route(target, from, traits)
 	if route.Blocked != nil {

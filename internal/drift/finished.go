@@ -48,6 +48,8 @@ func (u Unit) unsettled() string {
 		return "its status is older than its spec"
 	case u.Unreadable != "":
 		return u.Unreadable
+	case u.Pending != "":
+		return u.Pending
 	case u.MustReport && len(u.Running) == 0:
 		return "it reports no version"
 	case !u.Managed && count != Replicas{count.Wanted, count.Wanted, count.Wanted, count.Wanted}:
@@ -104,4 +106,25 @@ func (c Cluster) Moving() string {
 		return c.Topology.Unreconciled
 	}
 	return ""
+}
+
+// Short is Moving, and also says if a unit has not been asked for a version.
+func (c Cluster) Short(of version.Version) string {
+	return cmp.Or(c.Behind(of), c.Moving(), c.straggler())
+}
+
+// Behind names a unit that is on less than a version; empty if none is.
+func (c Cluster) Behind(wanted version.Version) string {
+	if i := slices.IndexFunc(c.Units, func(unit Unit) bool { return unit.behind(wanted) }); i >= 0 {
+		return fmt.Sprintf("%s is on %s", c.Units[i], c.Units[i].Version)
+	}
+	return ""
+}
+
+// straggler reports a node that is behind although every pool has been moved.
+func (c Cluster) straggler() string {
+	if len(c.Units) == 0 || !c.OldestNode.Valid() || c.OldestNode.Compare(c.Wanted()) >= 0 || c.Behind(c.Wanted()) != "" {
+		return ""
+	}
+	return fmt.Sprintf("its oldest node is on %s; one that is in no pool needs other means", c.OldestNode)
 }

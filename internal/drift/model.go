@@ -17,6 +17,8 @@ type Cluster struct {
 	Units []Unit
 	// Strays are the machines of no unit. No step moves them.
 	Strays []Machine
+	// OldestNode is the lowest kubelet, where the platform reports it apart from the units.
+	OldestNode version.Version
 	// Hold says what waits for a person, Failure what never will recover, and
 	// Unhealthy what is down. Each is in the platform's words, or empty.
 	Hold, Failure, Unhealthy string
@@ -64,6 +66,8 @@ type Unit struct {
 	// MustReport is set where that is the only evidence, or part of it.
 	Running    []version.Version
 	MustReport bool
+	// Pending is what else the platform says is not finished.
+	Pending string
 	// Unreadable says why Running could not be read.
 	Unreadable string
 	Replicas   Replicas

@@ -116,12 +116,3 @@ func (u Unit) rke2Accepts(have string) bool {
 	}
 	return have == wanted
 }
-
-// NodePart compares a Node's kubelet with a target.
-func NodePart(name string, kubelet, target version.Version) fleet.Part {
-	part := fleet.Part{Kind: "Node", Name: name, Reasons: []string{}}
-	if kubelet.Valid() && target.Valid() && !kubelet.Is(target) {
-		part.Drifted, part.Reasons = true, append(part.Reasons, differs("kubelet", kubelet, target))
-	}
-	return part
-}

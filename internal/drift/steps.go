@@ -61,6 +61,9 @@ func (c Cluster) outstanding(step Step, last bool) bool {
 	return slices.ContainsFunc(c.Units, func(unit Unit) bool { return unit.behind(step.To) || unit.lagging() != "" })
 }
 
+// Irrevocable is what the record says of a request that is still at work.
+const Irrevocable = "the request cannot be taken back, so the cluster may still change"
+
 // Work is how far a job has come.
 type Work struct {
 	Goal    fleet.Goal
@@ -91,6 +94,9 @@ func (c Cluster) Judge(work Work) (seen fleet.Observation, next Step) {
 		seen.Unknown = cmp.Or(seen.Unknown, unit.Unreadable)
 		seen.Failure = cmp.Or(seen.Failure, unit.Failure)
 	}
+	if len(seen.Steps) == 0 && len(work.Goal.Hops) > 0 {
+		seen.NotReady = cmp.Or(seen.NotReady, c.straggler())
+	}
 	seen.Failure = cmp.Or(c.Failure, seen.Failure)
 	if work.Step != "" {
 		c.judgeOpen(&seen, open)
@@ -98,7 +104,7 @@ func (c Cluster) Judge(work Work) (seen fleet.Observation, next Step) {
 		seen.Failure = ""
 	}
 	if moving := c.Moving(); work.Started && moving != "" {
-		seen.Irrevocable = "the request cannot be taken back, so the cluster may still change"
+		seen.Irrevocable = Irrevocable
 	}
 	return seen, next
 }
@@ -113,7 +119,10 @@ func (c Cluster) judgeOpen(seen *fleet.Observation, open *Step) {
 		seen.Waiting = c.Units[open.Unit].unfinished(open.To)
 	}
 	if seen.Waiting == "" && (len(seen.Steps) == 0 || open != nil && open.Unit == WholeCluster) {
-		seen.Waiting = c.Moving()
+		seen.Waiting = cmp.Or(c.Moving(), c.straggler())
+	}
+	if open == nil {
+		seen.Waiting = cmp.Or(seen.Waiting, seen.Unknown) // its pool may only be out of sight
 	}
 	if seen.Progress = fleet.Reached; seen.Waiting != "" {
 		seen.Progress = fleet.UnderWay

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/drift"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -47,7 +48,7 @@ type Mover interface {
 	Reread(ctx context.Context, job Job) error
 	// Prepare creates what the next step needs. Nothing that it creates has any
 	// effect before Step.
-	Prepare(ctx context.Context, job Job, seen fleet.Observation, ledger Ledger) error
+	Prepare(ctx context.Context, job Job, seen fleet.Observation) error
 	// Step applies edits and requests the first of seen.Steps, in that order or at once.
 	Step(ctx context.Context, job Job, seen fleet.Observation, edits spec.Edits) error
 	// Settle withdraws what it can of the job's request, and applies edits.
@@ -76,6 +77,10 @@ type Request struct {
 	Pinned map[string]fleet.Goal
 	// Catalog is nil if the target has none.
 	Catalog *catalog.Catalog
+	// Releases stand in for their namesakes on a hub.
+	Releases []spec.Document[spec.Release]
+	// NodeSelector, if it is given, picks the Nodes that are parts.
+	NodeSelector spec.Selector
 	// Parts asks for each part's drift, which a run does not need.
 	Parts bool
 }
@@ -99,6 +104,27 @@ type Job struct {
 	// Step is the open step, if any. Tried are all that passed the gate, and Done those seen through.
 	Step        string
 	Tried, Done []string
+	Ledger      Ledger
+}
+
+// Work is how far the job has come.
+func (j Job) Work() drift.Work {
+	return drift.Work{Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done}
+}
+
+// For is the driver for one kind of target, where a platform has several ways to move a cluster.
+func For(platform Driver, target spec.Target) Driver {
+	if several, ok := platform.(interface{ For(spec.Target) Driver }); ok {
+		return several.For(target)
+	}
+	return platform
+}
+
+// Records keeps the labels and annotations of clusters that have no hub to keep them.
+type Records interface {
+	// Records returns those of the named clusters of a source, or of all.
+	Records(ctx context.Context, source string, clusters ...string) (map[string]fleet.Record, error)
+	Amend(ctx context.Context, source, cluster string, changes fleet.Record) error
 }
 
 // Ledger records the objects that a driver creates.

@@ -68,9 +68,9 @@ func owns(owner fleet.Owner, object *kube.Object) bool {
 	return labels[InstallationLabel] == owner.Installation && labels[RunLabel] == owner.Run
 }
 
-// Remove implements Cleaner. An entry with no UID was recorded by a worker that
+// RemoveOwned deletes an object of the ledger. An entry with no UID was recorded by a worker that
 // died before it saw the result, so the labels must vouch for the object.
-func (h *Hub) Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
+func (h *Hub) RemoveOwned(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
 	resource := ResourceOf(object)
 	if object.UID == "" {
 		found, err := h.Get(ctx, resource, object.Namespace, object.Name)

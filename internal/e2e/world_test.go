@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/driver/command"
 	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -51,6 +52,7 @@ type engine struct {
 	queue      *queue.Queue
 	log        *slog.Logger
 	kubeconfig string
+	plugins    command.Plugins
 	expand     func(string) string
 	// wrap lets a test come between the worker and the real driver.
 	wrap func(driver.Driver) driver.Driver
@@ -107,7 +109,7 @@ func newWorld(t *testing.T, policies []sim.Policy, spokes ...sim.Spoke) world {
 }
 
 func (e *engine) Open(name string, source spec.Source) (driver.Driver, error) {
-	opened, err := drivers.Opener{Kubeconfig: kube.Kubeconfig{Path: e.kubeconfig}}.Open(name, source)
+	opened, err := drivers.Opener{Kubeconfig: kube.Kubeconfig{Path: e.kubeconfig}, Plugins: e.plugins, Records: e.store}.Open(name, source)
 	if err == nil && e.wrap != nil {
 		opened = e.wrap(opened)
 	}

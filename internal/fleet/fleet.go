@@ -2,7 +2,10 @@
 // their goals, and what was seen of them. It does no I/O.
 package fleet
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Ref identifies one cluster. A cluster that is made again has another UID.
 type Ref struct {
@@ -19,6 +22,17 @@ func (r Ref) ID() string {
 	}
 	return r.Source + "/" + r.Namespace + "/" + r.Name
 }
+
+// Unidentified starts the UID of a cluster that could not be asked for its own.
+const Unidentified = "unidentified:"
+
+// Same reports whether two references may be to one cluster.
+func (r Ref) Same(other Ref) bool {
+	return r.ID() == other.ID() && (r.UID == other.UID || strings.HasPrefix(r.UID, Unidentified) || strings.HasPrefix(other.UID, Unidentified))
+}
+
+// Record is what actions have done to a cluster that has no hub: each key's new value, or nil if it was removed.
+type Record struct{ Labels, Annotations map[string]*string }
 
 // Spellings are the texts by which a user may name the cluster.
 func (r Ref) Spellings() []string {
@@ -46,6 +60,8 @@ type Goal struct {
 	// Version is where the last of Hops leads.
 	Version string `json:"version,omitempty"`
 	Hops    []Hop  `json:"hops,omitempty"`
+	// NodesStay is set if only the control plane is to move.
+	NodesStay bool `json:"nodesStay,omitempty"`
 }
 
 // Hop is one move along a path of versions.
@@ -54,6 +70,8 @@ type Hop struct {
 	Version string `json:"version"`
 	// Templates holds, by kind, the merge patches that pin the version's images.
 	Templates map[string]map[string]any `json:"templates,omitempty"`
+	// Components holds a release's versions.
+	Components map[string]string `json:"components,omitempty"`
 }
 
 // Part is one thing in a cluster that is compared with the target.
@@ -71,6 +89,8 @@ type Progress int
 // The stations of a step.
 const (
 	NotRequested Progress = iota
+	// Interrupted is a request that died with its worker, and may be made again.
+	Interrupted
 	UnderWay
 	Reached
 )
@@ -96,6 +116,8 @@ type Observation struct {
 	Progress Progress
 	// Waiting is what that step still lacks, in the platform's words.
 	Waiting string
+	// Detail goes into the step's record.
+	Detail string
 	// Soaking is set if all that it lacks is to stay as it is for RecheckIn.
 	Soaking bool
 	// Failure is the platform's verdict that the step cannot succeed.

@@ -158,11 +158,21 @@ func (c *Client) Create(ctx context.Context, resource Resource, object *Object) 
 
 // Patch applies a JSON merge patch.
 func (c *Client) Patch(ctx context.Context, resource Resource, namespace, name string, patch map[string]any) (*Object, error) {
+	return c.patch(ctx, resource, namespace, name, patch, nil)
+}
+
+// DryRun asks whether the server would accept a JSON merge patch.
+func (c *Client) DryRun(ctx context.Context, resource Resource, namespace, name string, patch map[string]any) error {
+	_, err := c.patch(ctx, resource, namespace, name, patch, []string{metav1.DryRunAll})
+	return err
+}
+
+func (c *Client) patch(ctx context.Context, resource Resource, namespace, name string, patch map[string]any, dryRun []string) (*Object, error) {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}
+	options := metav1.PatchOptions{DryRun: dryRun, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}
 	if len(patch) == 1 && patch["metadata"] != nil {
 		options.FieldValidation = "" // it would have the server decode twice, and labels have no schema to break
 	}

@@ -9,17 +9,12 @@ import (
 	"net"
 	"slices"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/refit-fleet/refit/internal/version"
 )
 
-// The core resources that drivers read.
-var (
-	Nodes   = NewResource("", "v1", "nodes", "Node")
-	secrets = NewResource("", "v1", "secrets", "Secret")
-)
+var secrets = NewResource("", "v1", "secrets", "Secret")
 
 // SecretKey is where a hub keeps a workload cluster's kubeconfig.
 type SecretKey struct{ Namespace, Name, Key string }
@@ -57,9 +52,7 @@ func connectUntrusted(data []byte) (*Client, error) {
 	if err != nil {
 		return nil, errUnusable
 	}
-	// A dialer of its own keeps the transport out of client-go's cache, which never empties.
-	config.Dial = (&net.Dialer{Timeout: requestTimeout}).DialContext
-	client, err := Connect(config)
+	client, err := ConnectOnce(config)
 	if err != nil {
 		return nil, errUnusable
 	}
@@ -88,7 +81,9 @@ func unsafeField(config *clientcmdapi.Config) string {
 	return ""
 }
 
-// Kubelet is the version that a Node reports.
-func Kubelet(node *Object) version.Version {
-	return version.Read(Text(node.Object, "status", "nodeInfo", "kubeletVersion"))
+// ConnectOnce makes a client whose connections are its own, and go when it is closed.
+func ConnectOnce(config *rest.Config) (*Client, error) {
+	// A dialer of its own keeps the transport out of client-go's shared cache.
+	config.Dial = (&net.Dialer{Timeout: requestTimeout}).DialContext
+	return Connect(config)
 }

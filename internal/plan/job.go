@@ -116,7 +116,10 @@ func nextInStep(job Job, seen fleet.Observation, now time.Time) (move Move, deci
 		return Move{Act: NoteWritten}, true
 	case seen.Progress == fleet.UnderWay:
 		return Move{Act: Wait, Reason: seen.Waiting}, true
-	case job.Written:
+	case seen.Progress == fleet.Interrupted && !job.Stopping:
+		// Readiness is not judged: the first attempt may be why the cluster is unwell.
+		return Move{Act: TakeStep, Step: job.Step}, true
+	case job.Written && seen.Progress == fleet.NotRequested:
 		return Move{Act: Reverted, Step: job.Step}, true
 	}
 	return Move{}, false

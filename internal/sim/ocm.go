@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -37,12 +36,8 @@ var (
 // InstallOCM serves an OCM hub's kinds: by the upstream definitions under crds,
 // or by minimal ones if that is empty.
 func (s *Server) InstallOCM(ctx context.Context, crds string) error {
-	var folders []string
-	if crds != "" {
-		folders = append(folders, filepath.Join(crds, "ocm"))
-	}
 	if err := s.install(ctx, []kind{{ManagedClusters, true}, {clusterSets, true}, {ClusterSetBindings, false}, {Placements, false},
-		{placementDecisions, false}, {Policies, false}, {PlacementBindings, false}}, folders...); err != nil {
+		{placementDecisions, false}, {Policies, false}, {PlacementBindings, false}, {ManifestWorks, false}, {workTemplates, false}}, under(crds, "ocm")...); err != nil {
 		return err
 	}
 	_, err := s.create(ctx, clusterSets, clusterSets.New("", "global", fields{"spec": fields{
@@ -82,7 +77,7 @@ type OCM struct {
 	Name   string
 	server *Server
 
-	clusters, roots, replicas, placements, bindings, setBindings mirror
+	clusters, roots, replicas, placements, bindings, setBindings, works mirror
 
 	mu       sync.Mutex
 	spokes   map[string]*Spoke
@@ -99,12 +94,13 @@ func (s *Server) StartOCM(ctx context.Context, name string, policies []Policy, s
 	placing := func(*kube.Object) string { return placementKey }
 	f.clusters = s.mirror(running, &f.signals, ManagedClusters, ours, (*kube.Object).GetName)
 	f.replicas = s.mirror(running, &f.signals, Policies, ours, (*kube.Object).GetNamespace)
+	f.works = s.mirror(running, &f.signals, ManifestWorks, kube.Query{}, (*kube.Object).GetNamespace)
 	f.roots = s.mirror(running, &f.signals, Policies, here, placing)
 	f.placements = s.mirror(running, &f.signals, Placements, here, placing)
 	f.bindings = s.mirror(running, &f.signals, PlacementBindings, here, placing)
 	f.setBindings = s.mirror(running, &f.signals, ClusterSetBindings, here, placing)
 	err := f.seed(ctx, policies)
-	for _, cache := range []mirror{f.clusters, f.replicas, f.roots, f.placements, f.bindings, f.setBindings} {
+	for _, cache := range []mirror{f.clusters, f.replicas, f.roots, f.placements, f.bindings, f.setBindings, f.works} {
 		err = errors.Join(err, cache.Ready(ctx))
 	}
 	if err == nil {

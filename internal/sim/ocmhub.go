@@ -111,7 +111,8 @@ func (f *OCM) reconcileCluster(ctx context.Context, name string) (time.Duration,
 	if !registered {
 		return 0, nil
 	}
-	return f.playSpoke(ctx, cluster)
+	again, err := f.playSpoke(ctx, cluster)
+	return again, errors.Join(err, f.playWorks(ctx, name))
 }
 
 func (f *OCM) propagate(ctx context.Context, cluster string, wanted map[string]fields) error {

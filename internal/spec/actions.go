@@ -23,6 +23,11 @@ type Actions struct {
 // KeepsObjects reports whether the ledger's objects outlive the run.
 func (a Actions) KeepsObjects() bool { return a.DeleteObjects != nil && !*a.DeleteObjects }
 
+// Edits reports whether any of the sets does anything.
+func (a Actions) Edits() bool {
+	return !a.Before.IsZero() || !a.After.IsZero() || !a.OnFailure.IsZero()
+}
+
 // Edits is one set of actions: add, then delete, then remove.
 type Edits struct {
 	AddLabels         map[string]string `json:"addLabels,omitempty"`
@@ -89,9 +94,13 @@ func (e Edits) check(d *decoder, path string) {
 func (d *decoder) labels(path string, set map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		d.metadataKey(join(path, key), key)
-		if len(validation.IsValidLabelValue(set[key])) > 0 {
-			d.fail(join(path, key), "%q is not a label value: use at most 63 letters, digits and inner - _ or .", set[key])
-		}
+		d.labelValue(join(path, key), set[key])
+	}
+}
+
+func (d *decoder) labelValue(path, value string) {
+	if len(validation.IsValidLabelValue(value)) > 0 {
+		d.fail(path, "%q is not a label value: use at most 63 letters, digits and inner - _ or .", value)
 	}
 }
 

@@ -41,18 +41,19 @@ func BindSources(rollout Document[Rollout], sources []Document[Source]) ([]strin
 }
 
 // BindCatalog picks the catalog that a target uses: the one that it names, or
-// else the only one. It is nil if there is none and none is needed. Its error is Faults.
-func BindCatalog(target Target, origin Origin, catalogs []Document[Catalog]) (bound *Document[Catalog], err error) {
+// else the only one. It is nil if there is none and none is needed; optional says
+// that the sources bring their own. Its error is Faults.
+func BindCatalog(target Target, origin Origin, catalogs []Document[Catalog], optional bool) (bound *Document[Catalog], err error) {
 	var known []string
 	for i, catalog := range catalogs {
 		known = append(known, catalog.Name())
-		if target.IsVersion() && (catalog.Name() == target.Catalog || target.Catalog == "" && len(catalogs) == 1) {
+		if (target.IsVersion() || target.Release != "") && (catalog.Name() == target.Catalog || target.Catalog == "" && len(catalogs) == 1) {
 			bound = &catalogs[i]
 		}
 	}
 	_, exact := target.Exact()
 	switch list := strings.Join(known, ", "); {
-	case bound != nil || !target.IsVersion():
+	case bound != nil || target.Catalog == "" && (!target.IsVersion() || optional):
 	case target.Catalog != "":
 		err = Faults{origin.Fault("spec.target.catalog", "there is no Catalog %q; there are: [%s]", target.Catalog, list)}
 	case len(catalogs) > 1:
@@ -61,4 +62,11 @@ func BindCatalog(target Target, origin Origin, catalogs []Document[Catalog]) (bo
 		err = Faults{origin.Fault("spec.target", "%s needs a Catalog to choose from: apply one, or give an exact version such as 1.33.4", target)}
 	}
 	return bound, err
+}
+
+// BringCatalogs reports whether each of the named sources has a catalog of its own.
+func BringCatalogs(names []string, sources []Document[Source]) bool {
+	return !slices.ContainsFunc(sources, func(source Document[Source]) bool {
+		return slices.Contains(names, source.Name()) && source.Spec.Driver != DriverKKP
+	})
 }

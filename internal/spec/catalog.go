@@ -26,11 +26,10 @@ type Catalog struct {
 	Updates                   []UpdateRule      `json:"updates,omitempty"`
 	ProviderIncompatibilities []Incompatibility `json:"providerIncompatibilities,omitempty"`
 	AllowSkips                bool              `json:"allowSkips,omitempty"`
+	RollingComponents         []string          `json:"rollingComponents,omitempty"`
 	// RulesOnly turns off the next-minor rule that applies when there are no Updates.
 	RulesOnly bool `json:"rulesOnly,omitempty"`
 }
-
-func (Catalog) unsupported() []string { return []string{"rollingComponents"} }
 
 // CatalogEntry is one version. It may be written as just that.
 type CatalogEntry struct {
@@ -82,7 +81,7 @@ type Incompatibility struct {
 }
 
 func (c *Catalog) check(d *decoder) {
-	if len(c.Versions) == 0 && !c.RulesOnly {
+	if len(c.Versions) == 0 && !c.RulesOnly && len(c.RollingComponents) == 0 {
 		d.fail("spec.versions", "must list at least one version")
 	}
 	listed := map[string]int{}

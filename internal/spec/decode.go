@@ -25,11 +25,6 @@ type objectDecoder interface {
 	decodeObject(d *decoder, node *yaml.Node, path string)
 }
 
-// partlySupported is a struct with documented fields that this version refuses.
-type partlySupported interface {
-	unsupported() []string
-}
-
 // lenient is a struct that reads a few fields of another project's object.
 type lenient interface {
 	ignoresUnknownFields()
@@ -176,14 +171,11 @@ func (d *decoder) object(node *yaml.Node, into reflect.Value, path string) {
 		return
 	}
 	allowed := fieldNames(into.Type())
-	partly, isPartly := into.Interface().(partlySupported)
 	_, isLenient := into.Interface().(lenient)
 	for _, entry := range d.entries(node, path) {
 		switch i := slices.Index(allowed, entry.key); {
 		case i >= 0:
 			d.value(entry.value, into.Field(i), entry.path)
-		case isPartly && slices.Contains(partly.unsupported(), entry.key):
-			d.fail(entry.path, unsupportedMessage)
 		case !isLenient:
 			d.fail(entry.path, "unknown field; allowed here: %s", strings.Join(allowed, ", "))
 		}

@@ -17,13 +17,14 @@ const APIVersion = "refit.dev/v1"
 const (
 	KindSource  = "Source"
 	KindCatalog = "Catalog"
+	KindRelease = "Release"
 	KindWindow  = "Window"
 	KindFreeze  = "Freeze"
 	KindRollout = "Rollout"
 )
 
 // Kinds lists the kinds of document that are stored.
-var Kinds = []string{KindSource, KindCatalog, KindWindow, KindFreeze, KindRollout}
+var Kinds = []string{KindSource, KindCatalog, KindRelease, KindWindow, KindFreeze, KindRollout}
 
 // Document is a named spec as Refit understands it, with defaults filled in.
 type Document[S any] struct {
@@ -41,7 +42,14 @@ type Metadata struct {
 
 // NewDocument wraps a spec that did not come from a file.
 func NewDocument[S any](kind, name string, spec S) Document[S] {
-	return Document[S]{APIVersion: APIVersion, Kind: kind, Metadata: Metadata{name}, Spec: spec}
+	return Document[S]{APIVersion: kindVersion(kind), Kind: kind, Metadata: Metadata{name}, Spec: spec}
+}
+
+func kindVersion(kind string) string {
+	if kind == KindRelease {
+		return ReleaseAPIVersion
+	}
+	return APIVersion
 }
 
 // Name is the document's name.
@@ -60,6 +68,7 @@ type Named interface {
 type Set struct {
 	Sources  []Document[Source]
 	Catalogs []Document[Catalog]
+	Releases []Document[Release]
 	Windows  []Document[Window]
 	Freezes  []Document[Freeze]
 	Rollouts []Document[Rollout]
@@ -67,7 +76,7 @@ type Set struct {
 
 // All lists the documents, each kind before those that refer to it.
 func (s Set) All() []Named {
-	return slices.Concat(boxed(s.Sources), boxed(s.Catalogs), boxed(s.Windows), boxed(s.Freezes), boxed(s.Rollouts))
+	return slices.Concat(boxed(s.Sources), boxed(s.Catalogs), boxed(s.Releases), boxed(s.Windows), boxed(s.Freezes), boxed(s.Rollouts))
 }
 
 func boxed[T Named](items []T) []Named {
@@ -100,7 +109,7 @@ func Parse(files ...File) (Set, error) {
 		faults = append(faults, broken...)
 	}
 	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Windows), repeatedNames(set.Freezes),
-		repeatedNames(set.Rollouts), DependencyCycles(set.Rollouts, nil))
+		repeatedNames(set.Releases), repeatedNames(set.Rollouts), DependencyCycles(set.Rollouts, nil))
 	if len(faults) > 0 {
 		return Set{}, faults
 	}
@@ -128,6 +137,9 @@ var kindReaders = map[string]kindReader{
 	KindFreeze: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
 		set.Freezes = append(set.Freezes, readOwn(d, node, (*Freeze).check))
 	}},
+	KindRelease: {ReleaseAPIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+		set.Releases = append(set.Releases, readRelease(d, node))
+	}},
 	"KubermaticConfiguration": {"kubermatic.k8c.io/v1", func(d *decoder, node *yaml.Node, set *Set) {
 		set.Catalogs = append(set.Catalogs, readKubermatic(d, node))
 	}},
@@ -135,8 +147,6 @@ var kindReaders = map[string]kindReader{
 		set.Rollouts = append(set.Rollouts, readGroupUpgrade(d, node))
 	}},
 }
-
-var unsupportedKinds = []string{"Release"}
 
 func (d *decoder) document(node *yaml.Node, set *Set) {
 	d.lines[""] = node.Line
@@ -148,8 +158,6 @@ func (d *decoder) document(node *yaml.Node, set *Set) {
 	kind := scalarMember(node, "kind")
 	reader, known := kindReaders[kind]
 	switch {
-	case slices.Contains(unsupportedKinds, kind):
-		d.fail("kind", "%s %s", kind, unsupportedMessage)
 	case !known:
 		d.oneOf("kind", kind, slices.Sorted(maps.Keys(kindReaders))...)
 	default:

@@ -71,7 +71,7 @@ func readGroupUpgrade(d *decoder, node *yaml.Node) Document[Rollout] {
 	rollout := Rollout{
 		Clusters:  withoutRepeats(group.Clusters),
 		Selectors: group.selectors(d),
-		Target:    group.target(d),
+		Target:    group.target(d, meta),
 		Strategy:  group.strategy(d),
 		Actions:   group.actions(d),
 		DependsOn: group.dependencies(d, meta),
@@ -87,10 +87,9 @@ func readGroupUpgrade(d *decoder, node *yaml.Node) Document[Rollout] {
 
 func (g groupUpgrade) refuseUnsupported(d *decoder, meta objectMeta) {
 	asked := map[string]bool{
-		"spec.backup":                g.Backup,
-		"spec.preCaching":            g.PreCaching,
-		"spec.preCachingConfigRef":   g.PreCachingConfigRef != objectRef{},
-		"spec.manifestWorkTemplates": len(g.ManifestWorkTemplates) > 0,
+		"spec.backup":              g.Backup,
+		"spec.preCaching":          g.PreCaching,
+		"spec.preCachingConfigRef": g.PreCachingConfigRef != objectRef{},
 		"metadata.annotations." + clusterFilteringAnnotation: meta.Annotations[clusterFilteringAnnotation] == "true",
 	}
 	for _, field := range slices.Sorted(maps.Keys(asked)) {
@@ -125,9 +124,15 @@ func (g groupUpgrade) selectors(d *decoder) []Selector {
 	return selectors
 }
 
-func (g groupUpgrade) target(d *decoder) Target {
+func (g groupUpgrade) target(d *decoder, meta objectMeta) (target Target) {
+	for _, template := range g.ManifestWorkTemplates {
+		target.ManifestWorks = append(target.ManifestWorks, cmp.Or(meta.Namespace, "default")+"/"+template)
+	}
+	if len(target.ManifestWorks) > 0 {
+		return target // TALM then ignores managedPolicies
+	}
 	d.each("spec.managedPolicies", g.ManagedPolicies, d.policyName)
-	if len(g.ManagedPolicies)+len(g.ManifestWorkTemplates) == 0 {
+	if len(g.ManagedPolicies) == 0 {
 		d.fail("spec.managedPolicies", "is required")
 	}
 	return Target{Policies: g.ManagedPolicies, Enforce: EnforceOverride, TALMRules: true}

@@ -76,7 +76,7 @@ func TestExampleAndUpstreamDocumentsAreRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		text := string(data)
-		if !strings.Contains(text, "preCaching: true") && !strings.Contains(text, "backup: true") && !strings.Contains(text, "manifestWorkTemplates") {
+		if !strings.Contains(text, "preCaching: true") && !strings.Contains(text, "backup: true") {
 			if once := understood(t, text); understood(t, once) != once {
 				t.Errorf("%s is not read back as it was printed", path)
 			}

@@ -133,7 +133,7 @@ func TestBadDocumentsAreRefused(t *testing.T) {
 		strings.Replace(cleanRollout, "Rollout", "Rolout", 1):  `f.yaml:2: kind: "Rolout" is not allowed`,
 		strings.Replace(cleanRollout, "name: r", "name: R", 1): "not a DNS label",
 		header + "\tall: true":                                 "f.yaml:5: not valid YAML",
-		header + "  target: {release: 1.0.0}\n  all: true":     "spec.target.release: is not supported",
+		header + "  target: {release: 1.0}\n  all: true":       "spec.target.release: \"1.0\" is not a release",
 		bomb:                               "aliases expand",
 		"a: &a [*a]":                       "aliases expand",
 		strings.Repeat("x", MaxFileSize+1): "64 MiB",

@@ -1,17 +1,25 @@
 package spec
 
-import "slices"
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/names"
+)
 
 // The drivers.
 const (
-	DriverOCM  = "ocm"
-	DriverCAPI = "capi"
+	DriverOCM        = "ocm"
+	DriverCAPI       = "capi"
+	DriverKKP        = "kkp"
+	DriverGiantSwarm = "giantswarm"
+	DriverCommand    = "command"
 )
 
-// Drivers lists the drivers that a Source may name.
-var Drivers = []string{DriverOCM, DriverCAPI}
-
-var unsupportedDrivers = []string{"kkp", "giantswarm", "command"}
+// HubDrivers lists the drivers that need nothing but a context.
+var HubDrivers = []string{DriverOCM, DriverCAPI, DriverKKP, DriverGiantSwarm}
 
 // Source is one place where clusters are listed, and the driver that upgrades them.
 type Source struct {
@@ -20,6 +28,28 @@ type Source struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 	// MaxConcurrency limits its jobs under way across all runs.
 	MaxConcurrency *int `json:"maxConcurrency,omitempty"`
+
+	// Command and Clusters are for the command driver.
+	Command  *Command        `json:"command,omitempty"`
+	Clusters []ListedCluster `json:"clusters,omitempty"`
+}
+
+// Command is the operator's program that takes a cluster to a version.
+type Command struct {
+	// Program is the name of a file in the worker's plugin folder.
+	Program string   `json:"program"`
+	Args    []string `json:"args,omitempty"`
+	// Idempotent lets a worker that takes a step over run the program again.
+	Idempotent bool `json:"idempotent,omitempty"`
+	// MinorOnly is for a cloud that picks the patch itself.
+	MinorOnly bool `json:"minorOnly,omitempty"`
+}
+
+// ListedCluster is a cluster that has no hub.
+type ListedCluster struct {
+	Context string            `json:"context"`
+	Name    string            `json:"name"`
+	Labels  map[string]string `json:"labels,omitempty"`
 }
 
 // Takes reports whether the source's driver can move clusters to target.
@@ -27,13 +57,48 @@ func (s Source) Takes(target Target) bool {
 	return slices.Contains(target.Drivers(), s.Driver)
 }
 
+var programName = regexp.MustCompile(`^\w[\w.+-]*$`)
+
 func (s *Source) check(d *decoder) {
-	if slices.Contains(unsupportedDrivers, s.Driver) {
-		d.fail("spec.driver", "%s %s", s.Driver, unsupportedMessage)
-	}
-	d.oneOf("spec.driver", s.Driver, Drivers...)
+	d.oneOf("spec.driver", s.Driver, append(slices.Clone(HubDrivers), DriverCommand)...)
 	if s.MaxConcurrency != nil && *s.MaxConcurrency < 1 {
 		d.fail("spec.maxConcurrency", "must be at least 1")
 	}
 	d.each("spec.namespaces", s.Namespaces, d.name)
+	switch {
+	case s.Driver == DriverCommand:
+		s.checkCommand(d)
+	case s.Command != nil || len(s.Clusters) > 0:
+		d.fail("spec.driver", "must be command to go with spec.command and spec.clusters")
+	case s.Driver == DriverKKP && len(s.Namespaces) > 0:
+		d.fail("spec.namespaces", "cannot go with the kkp driver, whose clusters have none")
+	}
+}
+
+func (s *Source) checkCommand(d *decoder) {
+	if s.Context != "" || len(s.Namespaces) > 0 {
+		d.fail("spec", "the command driver takes no context or namespaces: give each of its clusters a context")
+	}
+	if s.Command == nil || !programName.MatchString(s.Command.Program) {
+		d.fail("spec.command.program", "must be the name of a file in the worker's --plugin-dir, with no folder or arguments")
+	}
+	if len(s.Clusters) == 0 {
+		d.fail("spec.clusters", "must list at least one cluster")
+	}
+	seen := map[string]bool{}
+	for i := range s.Clusters {
+		cluster, path := &s.Clusters[i], index("spec.clusters", i)
+		if cluster.Context == "" {
+			d.fail(path+".context", "is required")
+		}
+		cluster.Name = cmp.Or(cluster.Name, names.Fit(cluster.Context, names.MaxLabel))
+		if d.name(path+".name", cluster.Name); seen[cluster.Name] {
+			d.fail(path, "%q is listed twice", cluster.Name)
+		}
+		seen[cluster.Name] = true
+		for _, key := range slices.Sorted(maps.Keys(cluster.Labels)) {
+			d.labelKey(join(path+".labels", key), key)
+			d.labelValue(join(path+".labels", key), cluster.Labels[key])
+		}
+	}
 }

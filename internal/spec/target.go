@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/refit-fleet/refit/internal/version"
 )
 
@@ -23,17 +25,17 @@ const (
 // Target is where a rollout takes its clusters.
 type Target struct {
 	// Version is exact or, with a catalog, a range.
-	Version  string   `json:"version,omitempty"`
-	Track    string   `json:"track,omitempty"`
-	Catalog  string   `json:"catalog,omitempty"`
-	Policies []string `json:"policies,omitempty"`
-	Enforce  string   `json:"enforce,omitempty"`
+	Version       string   `json:"version,omitempty"`
+	Track         string   `json:"track,omitempty"`
+	Catalog       string   `json:"catalog,omitempty"`
+	Release       string   `json:"release,omitempty"`
+	ManifestWorks []string `json:"manifestWorks,omitempty"`
+	Policies      []string `json:"policies,omitempty"`
+	Enforce       string   `json:"enforce,omitempty"`
 	// TALMRules treats a policy with no status as non-compliant, and passes over
 	// one that is already set to enforce.
 	TALMRules bool `json:"talmRules,omitempty"`
 }
-
-func (Target) unsupported() []string { return []string{"release", "manifestWorks"} }
 
 // NewTarget checks a target that did not come from a file, and fills in its
 // defaults. Its error is Faults.
@@ -45,7 +47,8 @@ func NewTarget(target Target) (Target, error) {
 
 // given describes each of the kinds of target that is set; there should be one.
 func (t Target) given() (descriptions []string) {
-	for _, kind := range [][2]string{{"version", t.Version}, {"track", t.Track}, {"policies", strings.Join(t.Policies, ", ")}} {
+	for _, kind := range [][2]string{{"version", t.Version}, {"track", t.Track}, {"release", t.Release},
+		{"policies", strings.Join(t.Policies, ", ")}, {"manifestWorks", strings.Join(t.ManifestWorks, ", ")}} {
 		if kind[1] != "" {
 			descriptions = append(descriptions, kind[0]+" "+kind[1])
 		}
@@ -70,13 +73,15 @@ func (t Target) Exact() (version.Version, bool) {
 // Drivers lists the drivers that can move a cluster to the target.
 func (t Target) Drivers() []string {
 	if t.IsVersion() {
-		return []string{DriverCAPI}
+		return []string{DriverCAPI, DriverKKP, DriverCommand}
+	} else if t.Release != "" {
+		return []string{DriverGiantSwarm}
 	}
 	return []string{DriverOCM}
 }
 
 func (t *Target) check(d *decoder, path string) {
-	const kinds = "version, track or policies"
+	const kinds = "version, track, release, policies or manifestWorks"
 	if t.IsZero() {
 		d.require(path, "must name a "+kinds)
 		return
@@ -91,9 +96,18 @@ func (t *Target) check(d *decoder, path string) {
 	if t.Track != "" {
 		d.oneOf(path+".track", t.Track, TrackLatestPatch, TrackAutomatic, TrackDefault)
 	}
-	if t.Catalog != "" && !t.IsVersion() {
-		d.fail(path+".catalog", "goes only with a version or a track")
+	if t.Catalog != "" && !t.IsVersion() && t.Release == "" {
+		d.fail(path+".catalog", "goes only with a version, a track or a release")
 	}
+	if release := version.Read(t.Release); t.Release != "" && (!release.Valid() || release.Short()) {
+		d.fail(path+".release", "%q is not a release such as 34.5.0", t.Release)
+	}
+	t.Release = strings.TrimPrefix(t.Release, "v")
+	d.each(path+".manifestWorks", t.ManifestWorks, func(path, name string) {
+		if namespace, rest, _ := strings.Cut(name, "/"); len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(rest)) > 0 {
+			d.fail(path, "%q is not the NAMESPACE/NAME of a ManifestWorkReplicaSet", name)
+		}
+	})
 	if len(t.Policies) > 0 {
 		d.each(path+".policies", t.Policies, d.policyName)
 		t.Enforce = cmp.Or(t.Enforce, EnforceCopy)

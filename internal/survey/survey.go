@@ -18,7 +18,8 @@ import (
 type Order struct {
 	Rollout spec.Rollout
 	// Catalog is nil if the target has none.
-	Catalog *spec.Document[spec.Catalog]
+	Catalog  *spec.Document[spec.Catalog]
+	Releases []spec.Document[spec.Release]
 	// Earlier, if it is not nil, limits a retry to these clusters and their goals.
 	Earlier map[fleet.Ref]fleet.Goal
 }
@@ -31,16 +32,17 @@ type Result struct {
 }
 
 // Take surveys one source.
-func Take(ctx context.Context, source driver.Surveyor, order Order) (Result, error) {
+func Take(ctx context.Context, source driver.Driver, order Order) (Result, error) {
 	request := driver.Request{Target: order.Rollout.Target, Actions: order.Rollout.Actions, Selects: plan.Selects(order.Rollout),
-		Catalog: catalog.New(order.Catalog)}
+		Catalog: catalog.New(order.Catalog), Releases: order.Releases}
+	source = driver.For(source, request.Target)
 	unseen := map[string]fleet.Ref{}
 	if order.Earlier != nil {
 		request.Pinned = map[string]fleet.Goal{}
 		for cluster, goal := range order.Earlier {
 			request.Pinned[cluster.ID()], unseen[cluster.ID()] = goal, cluster
 		}
-		request.Selects = func(cluster fleet.Cluster) bool { return unseen[cluster.ID()] == cluster.Ref }
+		request.Selects = func(cluster fleet.Cluster) bool { return unseen[cluster.ID()].Same(cluster.Ref) }
 	}
 	findings, err := source.Survey(ctx, request)
 	if err != nil {

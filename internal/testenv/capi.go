@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +22,7 @@ var managementClusters = map[sim.Generation]func() (*sim.Server, error){
 func managementCluster(generation sim.Generation) func() (*sim.Server, error) {
 	return sync.OnceValues(func() (*sim.Server, error) {
 		return StartHub(func(ctx context.Context, server *sim.Server) error {
-			return server.InstallCAPI(ctx, generation, CRDs())
+			return errors.Join(server.InstallCAPI(ctx, generation, CRDs()), server.InstallUserCluster(ctx, CRDs()))
 		})
 	})
 }

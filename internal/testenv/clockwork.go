@@ -162,7 +162,7 @@ func (clockworkSource) Disarm(context.Context, fleet.Owner) error               
 func (clockworkSource) Remove(context.Context, fleet.Owner, fleet.Object) error          { return nil }
 func (clockworkSource) Close()                                                           {}
 
-func (clockworkSource) Prepare(context.Context, driver.Job, fleet.Observation, driver.Ledger) error {
+func (clockworkSource) Prepare(context.Context, driver.Job, fleet.Observation) error {
 	return nil
 }
 

@@ -42,7 +42,8 @@ func StartHub(install func(context.Context, *sim.Server) error) (*sim.Server, er
 
 var sharedHub = sync.OnceValues(func() (*sim.Server, error) {
 	return StartHub(func(ctx context.Context, server *sim.Server) error {
-		return errors.Join(server.InstallOCM(ctx, CRDs()), server.InstallCAPI(ctx, sim.Newest, CRDs()))
+		return errors.Join(server.InstallOCM(ctx, CRDs()), server.InstallCAPI(ctx, sim.Newest, CRDs()),
+			server.InstallKKP(ctx, CRDs()), server.InstallGiantSwarm(ctx, CRDs()))
 	})
 })
 
@@ -55,14 +56,18 @@ func Hub(t testing.TB) *sim.Server {
 }
 
 // Kubeconfig writes a kubeconfig whose user has only the role in deploy/rbac for
-// a driver, after change has had its way with each rule.
-func Kubeconfig(t testing.TB, server *sim.Server, driver string, change ...func(rule map[string]any)) string {
+// some drivers, after change has had its way with each rule.
+func Kubeconfig(t testing.TB, server *sim.Server, drivers string, change ...func(rule map[string]any)) string {
 	t.Helper()
-	text, err := os.ReadFile(Path("deploy/rbac/" + driver + ".yaml"))
-	Must(t, err)
-	role, user := &kube.Object{}, Unique("refit-")
-	Must(t, yaml.Unmarshal(text, &role.Object))
-	role.SetName(user)
+	var rules []any
+	for driver := range strings.FieldsSeq(drivers) {
+		text, err := os.ReadFile(Path("deploy/rbac/" + driver + ".yaml"))
+		var documented map[string]any
+		Must(t, errors.Join(err, yaml.Unmarshal(text, &documented)))
+		rules = append(rules, kube.Field[[]any](documented, "rules")...)
+	}
+	user := Unique("refit-")
+	role := clusterRoles.New("", user, map[string]any{"rules": rules})
 	for _, rule := range kube.Items(role.Object, "rules") {
 		for _, alter := range change {
 			alter(rule)

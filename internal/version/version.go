@@ -25,6 +25,9 @@ var (
 	numbered = regexp.MustCompile(`^(?:(rke2)r|(k3s)|(k0s|gke|vmware)\.|(rancher))(\d{1,9})(?:-(\d{1,9}))?$`)
 )
 
+// far is more than any real count of minors or majors.
+const far = 1 << 20
+
 // Version is a Kubernetes version. The zero value is no version, as is one that
 // Read could not make sense of.
 type Version struct {
@@ -120,13 +123,14 @@ func Order(a, b Version) int {
 	return cmp.Or(a.CompareRelease(b), cmp.Compare(a.distribution, b.distribution), a.Compare(b))
 }
 
-// SameMajor reports whether the two share their major number.
-func (v Version) SameMajor(other Version) bool { return v.major == other.major }
+// MajorsAbove is how many majors v is ahead of other.
+func (v Version) MajorsAbove(other Version) int {
+	return int(min(v.major, far)) - int(min(other.major, far))
+}
 
 // MinorsAbove is how many minors v is ahead of other; negative if it is behind.
 // Another major is further than any number of minors.
 func (v Version) MinorsAbove(other Version) int {
-	const far = 1 << 20
 	if v.major != other.major {
 		return far * cmp.Compare(v.major, other.major)
 	}

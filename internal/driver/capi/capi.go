@@ -23,8 +23,10 @@ type Driver struct {
 	units    *driver.Followed[unitObject]
 	machines *driver.Followed[machineObject]
 
-	nodes sync.Map // driver.Key -> nodeReading
-	used  usedTemplates
+	// released picks Giant Swarm's clusters in place of all the others.
+	released bool
+	nodes    sync.Map // driver.Key -> nodeReading
+	used     usedTemplates
 }
 
 // New makes a driver. It follows each kind from the first time that it needs it.
@@ -58,7 +60,7 @@ func (d *Driver) snapshots(ctx context.Context) (all []snapshot, err error) {
 		return nil, err
 	}
 	for _, cluster := range clusters {
-		if cluster.Deleting {
+		if cluster.Deleting || cluster.released() != d.released {
 			continue
 		}
 		taken, err := d.snapshot(ctx, cluster)
@@ -68,6 +70,19 @@ func (d *Driver) snapshots(ctx context.Context) (all []snapshot, err error) {
 		all = append(all, taken)
 	}
 	return all, nil
+}
+
+func (d *Driver) lookUp(ctx context.Context, wanted fleet.Ref) (taken snapshot, exists bool, err error) {
+	clusters, err := d.clusters.In(ctx, clusterKind, wanted.Namespace)
+	if err != nil {
+		return taken, false, err
+	}
+	cluster, found := clusters.Get(wanted.Namespace, wanted.Name)
+	if !found || cluster.UID != wanted.UID || cluster.Deleting {
+		return taken, false, nil
+	}
+	taken, err = d.snapshot(ctx, cluster)
+	return taken, true, err
 }
 
 // snapshot reads a cluster's objects from the caches. A kind of control plane

@@ -27,25 +27,20 @@ type basis struct {
 
 // Observe implements driver.Mover.
 func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
-	clusters, err := d.clusters.In(ctx, clusterKind, job.Cluster.Namespace)
-	if err != nil {
-		return fleet.Observation{}, err
+	taken, exists, err := d.lookUp(ctx, job.Cluster)
+	if err != nil || !exists {
+		return driver.Gone(job), err
 	}
-	cluster, found := clusters.Get(job.Cluster.Namespace, job.Cluster.Name)
-	if !found || cluster.UID != job.Cluster.UID || cluster.Deleting {
-		return fleet.Observation{Cluster: fleet.Cluster{Ref: job.Cluster}, Gone: true}, nil
-	}
-	taken, err := d.snapshot(ctx, cluster)
-	if err != nil {
-		return fleet.Observation{}, err
+	if taken.cluster.released() {
+		return fleet.Observation{Cluster: fleet.Cluster{Ref: job.Cluster}, Blocked: "Giant Swarm manages the cluster now", Progress: fleet.UnderWay}, nil
 	}
 	model, read := taken.model(nil), &basis{snapshot: taken}
 	seen, unknown := taken.unknown(d.Source, model)
 	if !unknown {
 		polling := d.askNodes(ctx, taken, model)
-		seen, read.next = model.Judge(drift.Work{Goal: job.Goal, Started: job.Started, Step: job.Step, Done: job.Done})
+		seen, read.next = model.Judge(job.Work())
 		if seen.Cluster = taken.listed(d.Source, model); polling && job.Step != "" {
-			seen.RecheckIn = nodesEvery
+			seen.RecheckIn = driver.AskEvery
 		}
 	}
 	seen.Basis = read

@@ -10,12 +10,6 @@ import (
 	"github.com/refit-fleet/refit/internal/version"
 )
 
-const (
-	// nodesEvery is how often a workload cluster is asked, while a job needs its Nodes.
-	nodesEvery   = 5 * time.Second
-	nodesTimeout = 10 * time.Second
-)
-
 type nodeReading struct {
 	kubelets map[string]version.Version
 	err      error
@@ -31,21 +25,24 @@ func (d *Driver) askNodes(ctx context.Context, taken snapshot, model drift.Clust
 		if !known {
 			reading.kubelets, reading.err = d.readKubelets(ctx, taken.cluster.Namespace, model.Name)
 			d.nodes.Store(key, reading)
-			time.AfterFunc(nodesEvery/2, func() { d.nodes.Delete(key) })
+			time.AfterFunc(driver.AskEvery/2, func() { d.nodes.Delete(key) })
 		}
 		return reading.kubelets, reading.err
 	})
 }
 
+// Kubeconfig is where a management cluster keeps a workload cluster's.
+func Kubeconfig(namespace, cluster string) kube.SecretKey {
+	return kube.SecretKey{Namespace: namespace, Name: cluster + "-kubeconfig", Key: "value"}
+}
+
 func (d *Driver) readKubelets(ctx context.Context, namespace, cluster string) (map[string]version.Version, error) {
-	ctx, cancel := context.WithTimeout(ctx, nodesTimeout)
-	defer cancel()
-	workload, err := d.Workload(ctx, kube.SecretKey{Namespace: namespace, Name: cluster + "-kubeconfig", Key: "value"})
-	if err != nil {
-		return nil, err
-	}
-	defer workload.Close()
 	kubelets := map[string]version.Version{}
-	_, err = workload.Each(ctx, kube.Nodes, kube.Query{}, func(node *kube.Object) { kubelets[node.GetName()] = kube.Kubelet(node) })
-	return kubelets, err
+	return kubelets, d.Visit(ctx, Kubeconfig(namespace, cluster), func(ctx context.Context, workload *kube.Client) error {
+		nodes, err := workload.ListNodes(ctx, "")
+		for _, node := range nodes {
+			kubelets[node.Name] = node.Kubelet
+		}
+		return err
+	})
 }

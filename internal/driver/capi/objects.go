@@ -127,15 +127,18 @@ func hold(object *kube.Object) string {
 type clusterObject struct {
 	kube.Meta
 	drift.Cluster
-	controlPlane ref
-	provider     string
+	controlPlane             ref
+	provider, infrastructure string
+	upgrading                kube.Condition
 }
+
+func (c clusterObject) released() bool { return c.Labels[drift.ReleaseLabel] != "" }
 
 func trimCluster(object *kube.Object) clusterObject {
 	cluster := clusterObject{Meta: kube.MetaOf(object), controlPlane: refAt(object.Object, "spec", "controlPlaneRef"),
 		Cluster: drift.Cluster{Name: object.GetName(), Hold: hold(object), Failure: failure(object)}}
-	infrastructure := refAt(object.Object, "spec", "infrastructureRef").Kind
-	cluster.provider = strings.ToLower(strings.NewReplacer("ASOManaged", "", "Managed", "", "ControlPlane", "", "Cluster", "").Replace(infrastructure))
+	cluster.infrastructure, cluster.upgrading = refAt(object.Object, "spec", "infrastructureRef").Kind, condition(object, "Upgrading")
+	cluster.provider = strings.ToLower(strings.NewReplacer("ASOManaged", "", "Managed", "", "ControlPlane", "", "Cluster", "").Replace(cluster.infrastructure))
 	summary := kube.FindCondition(kube.Map(object.Object, "status"), "Available")
 	if summary.Status == "" {
 		summary = condition(object, "Ready")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/drift"
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
@@ -31,7 +32,7 @@ func (s *Saved) Add(object *kube.Object) {
 	}
 	owner, key := driver.Key(object.GetNamespace(), clusterOf(object)), detailKey{object.GetNamespace(), object.GetKind(), object.GetName()}
 	switch kind := refTo(object).GroupKind; {
-	case kind == clusterKind:
+	case kind == clusterKind && object.GetLabels()[drift.ReleaseLabel] == "":
 		s.clusters[driver.Key(object.GetNamespace(), object.GetName())] = trimCluster(object)
 	case kind == machineKind:
 		s.machines[owner] = append(s.machines[owner], trimMachine(object))
@@ -40,7 +41,7 @@ func (s *Saved) Add(object *kube.Object) {
 	case strings.HasSuffix(kind.Kind, "ControlPlane"):
 		s.units[key] = trimUnit(object)
 	case kind.Kind == kube.Nodes.Kind:
-		s.kubelets[object.GetName()] = kube.Kubelet(object)
+		s.kubelets[object.GetName()] = kube.NodeOf(object).Kubelet
 	default:
 		s.details.add(object)
 	}

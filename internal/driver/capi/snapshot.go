@@ -105,25 +105,11 @@ func (s snapshot) find(source string, model drift.Cluster, request driver.Reques
 		seen.Blocked = seen.Unknown // with no version to start from, there is no route to pin
 		return fleet.Finding{Observation: seen}
 	}
-	var found fleet.Finding
-	var aim version.Version
-	var blocked error
-	if target := request.TargetFor(s.ref(source)); !target.IsZero() {
-		traits := catalog.Traits{Provider: s.cluster.provider, Distribution: model.Wanted().Distribution()}.Labelled(s.cluster.Labels)
-		if model.Units[0].Rules != drift.Plain {
-			traits.Distribution = version.RKE2
-		}
-		found.Goal, aim, blocked = model.Aim(target, traits, router)
+	traits := catalog.Traits{Provider: s.cluster.provider, Distribution: model.Wanted().Distribution()}.Labelled(s.cluster.Labels)
+	if model.Units[0].Rules != drift.Plain {
+		traits.Distribution = version.RKE2
 	}
-	found.Observation, _ = model.Judge(drift.Work{Goal: found.Goal})
+	found := model.Survey(request.TargetFor(s.ref(source)), traits, router, request.Parts)
 	found.Cluster = s.listed(source, model)
-	if blocked != nil {
-		if found.Blocked = blocked.Error(); !aim.Valid() {
-			found.Unknown = found.Blocked
-		}
-	}
-	if request.Parts {
-		found.Parts = model.Parts(aim)
-	}
 	return found
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-fleet/refit/internal/catalog"
@@ -16,9 +15,6 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 )
-
-// parallelWorkloads bounds the connections that a survey opens to workload clusters.
-const parallelWorkloads = 32
 
 // Survey implements driver.Surveyor.
 func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
@@ -38,17 +34,12 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 			return nil, err
 		}
 	}
-	models := make([]drift.Cluster, len(selected))
-	var workloads errgroup.Group
-	workloads.SetLimit(parallelWorkloads)
-	for i, taken := range selected {
-		workloads.Go(func() error {
-			models[i] = taken.model(known)
-			d.askNodes(ctx, taken, models[i])
-			return ctx.Err()
-		})
-	}
-	if err := workloads.Wait(); err != nil {
+	models, err := driver.VisitEach(ctx, selected, func(taken snapshot) drift.Cluster {
+		model := taken.model(known)
+		d.askNodes(ctx, taken, model)
+		return model
+	})
+	if err != nil {
 		return nil, err
 	}
 	findings, router := make([]fleet.Finding, len(selected)), catalog.NewRouter(request.Catalog)
@@ -110,7 +101,7 @@ func (d *Driver) readDetails(ctx context.Context, selected []snapshot) (details,
 // Preflight implements driver.Surveyor.
 func (d *Driver) Preflight(ctx context.Context, request driver.Request, findings []fleet.Finding) error {
 	verbs := map[schema.GroupKind][]string{}
-	if actions := request.Actions; !actions.Before.IsZero() || !actions.After.IsZero() || !actions.OnFailure.IsZero() {
+	if request.Actions.Edits() {
 		verbs[clusterKind] = []string{"patch"}
 	}
 	for _, found := range findings {
@@ -128,11 +119,7 @@ func (d *Driver) Preflight(ctx context.Context, request driver.Request, findings
 			needed = append(needed, kube.Permissions(resource, namespace, verbs[kind]...)...)
 		}
 	}
-	denied, err := d.Lacking(ctx, needed)
-	if denied != "" {
-		return driver.Refusef("%s", denied)
-	}
-	return err
+	return d.Require(ctx, needed)
 }
 
 // noteVerbs adds what the steps of a goal will do to each kind.

@@ -52,7 +52,7 @@ func (s snapshot) wishes(step drift.Step) (wishes []wish) {
 }
 
 // Prepare implements driver.Mover.
-func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation, ledger driver.Ledger) error {
+func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation) error {
 	read, _ := seen.Basis.(*basis)
 	read.clones = nil
 	for _, wanted := range read.wishes(read.next) {
@@ -77,7 +77,7 @@ func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observa
 		// Nothing of the original's metadata is kept: a GitOps tool would prune the clone.
 		object := resource.New(job.Cluster.Namespace, name, body)
 		object.SetLabels(map[string]string{clusterLabel: job.Cluster.Name})
-		if err := ledger.Ensure(ctx, driver.Describe(resource, job.Cluster.Namespace, name), func(ctx context.Context) (string, error) {
+		if err := job.Ledger.Ensure(ctx, driver.Describe(resource, job.Cluster.Namespace, name), func(ctx context.Context) (string, error) {
 			return d.CreateOwned(ctx, job.Owner, resource, object)
 		}); err != nil {
 			return err
@@ -152,7 +152,7 @@ func (d *Driver) Remove(ctx context.Context, owner fleet.Owner, object fleet.Obj
 	} else if used {
 		return driver.ErrInUse
 	}
-	return d.Hub.Remove(ctx, owner, object)
+	return d.RemoveOwned(ctx, owner, object)
 }
 
 // neededByItsCluster also counts a MachineSet that still has machines: one that

@@ -2,6 +2,7 @@
 package drivers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,11 @@ import (
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/driver/capi"
+	"github.com/refit-fleet/refit/internal/driver/command"
+	"github.com/refit-fleet/refit/internal/driver/giantswarm"
+	"github.com/refit-fleet/refit/internal/driver/kkp"
 	"github.com/refit-fleet/refit/internal/driver/ocm"
+	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
 )
@@ -21,6 +26,19 @@ var ErrNoCredentials = errors.New("no credentials here")
 // Opener makes drivers from what one process can reach.
 type Opener struct {
 	Kubeconfig kube.Kubeconfig
+	Plugins    command.Plugins
+	// Records is nil where there is no database, and so nothing recorded.
+	Records driver.Records
+}
+
+type noRecords struct{}
+
+func (noRecords) Amend(context.Context, string, string, fleet.Record) error {
+	return errors.New("there is no database to keep the labels in")
+}
+
+func (noRecords) Records(context.Context, string, ...string) (map[string]fleet.Record, error) {
+	return map[string]fleet.Record{}, nil
 }
 
 func (o Opener) connect(context string) (*kube.Client, error) {
@@ -34,6 +52,14 @@ func (o Opener) connect(context string) (*kube.Client, error) {
 // Open makes a source's driver. It fails if this process has no credentials for
 // the source, and not merely because the hub is down.
 func (o Opener) Open(name string, source spec.Source) (driver.Driver, error) {
+	if source.Driver == spec.DriverCommand {
+		for _, cluster := range source.Clusters {
+			if _, err := o.Kubeconfig.Config(cluster.Context); err == nil {
+				return command.New(name, source, o.Kubeconfig, o.Plugins, cmp.Or[driver.Records](o.Records, noRecords{})), nil
+			}
+		}
+		return nil, fmt.Errorf("source %s: %w: the kubeconfig has none of its clusters' contexts", name, ErrNoCredentials)
+	}
 	client, err := o.connect(source.Context)
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", name, err)
@@ -44,12 +70,19 @@ func (o Opener) Open(name string, source spec.Source) (driver.Driver, error) {
 		return ocm.New(hub, source), nil
 	case spec.DriverCAPI:
 		return capi.New(hub, source), nil
+	case spec.DriverKKP:
+		return kkp.New(hub), nil
+	case spec.DriverGiantSwarm:
+		return giantswarm.New(hub, source), nil
 	}
 	return nil, fmt.Errorf("source %s: this version of Refit has no driver %q", name, source.Driver)
 }
 
 // Identity is what the source's driver would answer, without the cost of its caches.
 func (o Opener) Identity(ctx context.Context, source spec.Source) (string, error) {
+	if source.Driver == spec.DriverCommand {
+		return command.NoHub, nil
+	}
 	client, err := o.connect(source.Context)
 	if err != nil {
 		return "", err
@@ -60,30 +93,34 @@ func (o Opener) Identity(ctx context.Context, source spec.Source) (string, error
 
 // signatures are the kinds by which a hub shows that a driver fits it, the most particular first.
 var signatures = []struct{ driver, group, kind string }{
+	{spec.DriverGiantSwarm, giantswarm.ReleaseGroup, spec.KindRelease},
+	{spec.DriverKKP, kkp.Group, "Cluster"},
 	{spec.DriverCAPI, capi.Group, "Cluster"},
 	{spec.DriverOCM, ocm.ClusterGroup, "ManagedCluster"},
 }
 
-// Detect picks the driver for a context that no Source describes, by the target
-// and by what the hub serves.
-func (o Opener) Detect(ctx context.Context, context string, target spec.Target) (string, error) {
-	able := spec.Drivers
-	if !target.IsZero() {
-		able = target.Drivers()
-	}
+// Detect lists, best first, the drivers that fit a context that no Source
+// describes, by the target and by what the hub serves.
+func (o Opener) Detect(ctx context.Context, context string, target spec.Target) (fitting []string, err error) {
+	able := slices.DeleteFunc(slices.Clone(spec.HubDrivers), func(name string) bool { return !target.IsZero() && !slices.Contains(target.Drivers(), name) })
 	if len(able) == 1 {
-		return able[0], nil
+		return able, nil
 	}
 	client, err := o.connect(context)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer client.Close()
 	for _, signature := range signatures {
 		kinds, err := client.Discover(ctx, signature.group)
-		if _, served := kinds[signature.kind]; err != nil || served && slices.Contains(able, signature.driver) {
-			return signature.driver, err
+		if err != nil {
+			return nil, err
+		} else if _, served := kinds[signature.kind]; served && slices.Contains(able, signature.driver) {
+			fitting = append(fitting, signature.driver)
 		}
 	}
-	return "", fmt.Errorf("context %s serves none of the APIs of the drivers %s", context, strings.Join(able, ", "))
+	if len(fitting) == 0 {
+		return nil, fmt.Errorf("context %s serves none of the APIs of the drivers %s; for a cluster with no hub, apply a command Source", context, strings.Join(able, ", "))
+	}
+	return fitting, nil
 }

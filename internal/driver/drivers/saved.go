@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/refit-fleet/refit/internal/drift"
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/driver/capi"
+	"github.com/refit-fleet/refit/internal/driver/giantswarm"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -21,29 +21,39 @@ import (
 // savedSource stands in for a source's name in the ids of saved clusters.
 const savedSource = "objects"
 
-// SurveySaved measures the clusters in saved kubectl output. Nodes with no
-// Cluster count as one cluster; nodeSelector, if it is given, picks among them.
-func SurveySaved(files []spec.File, request driver.Request, nodeSelector spec.Selector) ([]fleet.Finding, error) {
+// SurveySaved measures the clusters in saved kubectl output. Nodes count as one
+// cluster if there is no Cluster, or if the target is a release.
+func SurveySaved(files []spec.File, request driver.Request) ([]fleet.Finding, error) {
 	var saved capi.Saved
-	var nodes []*kube.Object
+	var nodes []drift.Node
+	var releases []spec.Document[spec.Release]
+	sawNode := false
 	err := eachObject(files, func(object *kube.Object) {
-		saved.Add(object)
-		if object.GetKind() == kube.Nodes.Kind {
-			nodes = append(nodes, object)
+		switch saved.Add(object); object.GetKind() {
+		case spec.KindRelease:
+			releases = append(releases, giantswarm.ReleaseOf(object))
+		case kube.Nodes.Kind:
+			if sawNode = true; request.NodeSelector.IsZero() || request.NodeSelector.Matches(object.GetLabels()) {
+				nodes = append(nodes, kube.NodeOf(object))
+			}
 		}
 	})
+	found := fleet.Finding{Observation: fleet.Observation{Cluster: fleet.Cluster{Ref: fleet.Ref{Source: savedSource, Name: "nodes"}}}}
 	switch {
 	case err != nil:
 		return nil, err
+	case request.Target.Release != "":
+		byRelease(&found, nodes, drift.Releases{Prefix: "v", All: spec.Overlay(releases, request.Releases)}, request)
 	case !request.Target.IsZero() && !request.Target.IsVersion():
-		return nil, errors.New("saved objects can be compared only with a version")
+		return nil, errors.New("saved objects can be compared only with a version or a release")
 	case saved.HasClusters():
 		return saved.Survey(savedSource, request), nil
-	case len(nodes) == 0:
+	case !sawNode:
 		return nil, errors.New("the saved objects hold no Cluster and no Node")
+	default:
+		byKubelet(&found, nodes, request)
 	}
-	nodes = slices.DeleteFunc(nodes, func(node *kube.Object) bool { return !nodeSelector.IsZero() && !nodeSelector.Matches(node.GetLabels()) })
-	return []fleet.Finding{surveyNodes(nodes, request)}, nil
+	return []fleet.Finding{found}, nil
 }
 
 func eachObject(files []spec.File, visit func(*kube.Object)) error {
@@ -69,15 +79,24 @@ func eachObject(files []spec.File, visit func(*kube.Object)) error {
 
 var errNoKind = errors.New("is not a Kubernetes object: it has no kind")
 
-func surveyNodes(nodes []*kube.Object, request driver.Request) (found fleet.Finding) {
-	found.Cluster.Ref = fleet.Ref{Source: savedSource, Name: "nodes"}
-	kubelets := make([]version.Version, len(nodes))
+func byRelease(found *fleet.Finding, nodes []drift.Node, releases drift.Releases, request driver.Request) {
+	rolling := request.Catalog.RollingComponents()
+	if len(rolling) == 0 {
+		rolling = drift.VintageComponents
+	}
+	var err error
+	if found.Parts, err = releases.Parts(nodes, request.Target.Release, rolling); err != nil {
+		found.Unknown = err.Error()
+	}
+}
+
+func byKubelet(found *fleet.Finding, nodes []drift.Node, request driver.Request) {
 	var oldest version.Version
-	for i, node := range nodes {
-		if kubelets[i] = kube.Kubelet(node); !kubelets[i].Valid() {
-			found.Unknown = "Node " + node.GetName() + " reports no kubelet version"
-		} else if !oldest.Valid() || kubelets[i].Compare(oldest) < 0 {
-			oldest = kubelets[i]
+	for _, node := range nodes {
+		if !node.Kubelet.Valid() {
+			found.Unknown = "Node " + node.Name + " reports no kubelet version"
+		} else if !oldest.Valid() || node.Kubelet.Compare(oldest) < 0 {
+			oldest = node.Kubelet
 		}
 	}
 	found.Cluster.Version = oldest.String()
@@ -90,8 +109,7 @@ func surveyNodes(nodes []*kube.Object, request driver.Request) (found fleet.Find
 			found.Unknown = route.Blocked.Error()
 		}
 	}
-	for i, node := range nodes {
-		found.Parts = append(found.Parts, drift.NodePart(node.GetName(), kubelets[i], target))
+	for _, node := range nodes {
+		found.Parts = append(found.Parts, node.Part(target))
 	}
-	return found
 }

@@ -145,5 +145,14 @@ func (d *Driver) Owned(ctx context.Context, installation string) (map[string][]f
 			}
 		}
 	}
+	// A hub without the kind, or the right to list it, has had none from Refit.
+	if err := d.CollectOwned(ctx, installation, manifestWorks, kube.Query{}, byRun); err != nil && !kube.Missing(err) && !kube.Rejected(err) {
+		return nil, err
+	}
 	return byRun, nil
+}
+
+// Remove implements driver.Cleaner.
+func (d *Driver) Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
+	return d.RemoveOwned(ctx, owner, object)
 }

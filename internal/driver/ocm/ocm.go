@@ -1,5 +1,5 @@
 // Package ocm moves the clusters of an Open Cluster Management hub by enforcing
-// policies on them, one at a time.
+// policies on them, or by applying ManifestWorks, one at a time.
 //
 // For each run and policy it creates a Placement that selects one label, a
 // binding and, with enforce: Copy, an enforced copy. Starting, advancing and
@@ -49,6 +49,8 @@ type Driver struct {
 	stop       context.CancelFunc
 	clusters   *kube.Cache[managedCluster]
 
+	works func() *kube.Cache[work]
+
 	mu       sync.Mutex
 	followed map[policyRef]*followedPolicy
 }
@@ -69,6 +71,10 @@ func New(hub *driver.Hub, source spec.Source) *Driver {
 		Trim: func(object *kube.Object, old *managedCluster) managedCluster {
 			return trimCluster(object, old, time.Now())
 		},
+	})
+	d.works = sync.OnceValue(func() *kube.Cache[work] {
+		return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[work]{Resource: manifestWorks, Query: kube.Query{Labels: driver.RunLabel},
+			Cluster: func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) }, Trim: trimWork})
 	})
 	return d
 }

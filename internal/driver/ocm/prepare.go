@@ -21,19 +21,19 @@ var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Step
 
 // Prepare implements driver.Mover. It covers all the remaining steps, so that
 // the copies are taken at the start of the run.
-func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation, ledger driver.Ledger) error {
+func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range seen.Steps {
-		group.Go(func() error { return d.prepare(ctx, job, stepPolicy(step), ledger) })
+		group.Go(func() error { return d.prepare(ctx, job, stepPolicy(step)) })
 	}
 	return group.Wait()
 }
 
 // prepare creates the binding last, so that cleanup, which goes backwards, deletes it first.
-func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef, ledger driver.Ledger) error {
+func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef) error {
 	ensure := func(resource kube.Resource, build func(context.Context) (*kube.Object, error)) error {
 		entry := driver.Describe(resource, policy.namespace, runObject(job.Owner, policy).name)
-		return ledger.Ensure(ctx, entry, func(ctx context.Context) (string, error) {
+		return job.Ledger.Ensure(ctx, entry, func(ctx context.Context) (string, error) {
 			object, err := build(ctx)
 			if err != nil {
 				return "", err

@@ -1,0 +1,168 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// inventoryAge is how old a reading may be for the inventory. No hub sends news of these clusters.
+const inventoryAge = 30 * time.Second
+
+// reading is what a cluster's own API server says.
+type reading struct {
+	fleet.Cluster
+	server version.Version
+	nodes  []drift.Node
+	at     time.Time
+	// next is the hop that a job would take.
+	next fleet.Hop
+}
+
+func (d *Driver) read(ctx context.Context, listed spec.ListedCluster, nodeSelector string) reading {
+	ctx, cancel := context.WithTimeout(ctx, driver.VisitTimeout)
+	defer cancel()
+	r := reading{Cluster: fleet.Cluster{Ref: fleet.Ref{Source: d.source, Name: listed.Name}}, at: time.Now()}
+	if err := d.ask(ctx, listed.Context, nodeSelector, &r); err != nil {
+		r.UID, r.server, r.Unhealthy = fleet.Unidentified+r.ID(), version.Version{}, "the cluster cannot be read: "+err.Error()
+	}
+	r.Version = r.server.String()
+	for _, node := range r.nodes {
+		if !node.Ready {
+			r.Unhealthy = cmp.Or(r.Unhealthy, "Node "+node.Name+" is not ready")
+		}
+	}
+	r.Moving = r.Unhealthy != ""
+	return r
+}
+
+func (d *Driver) ask(ctx context.Context, context, nodeSelector string, r *reading) error {
+	config, err := d.kubeconfig.Config(context)
+	if err != nil {
+		return err
+	}
+	client, err := kube.ConnectOnce(config)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if r.UID, err = client.Identity(ctx); err != nil {
+		return err
+	}
+	if r.server, err = client.ServerVersion(ctx); err != nil {
+		return err
+	}
+	r.nodes, err = client.ListNodes(ctx, nodeSelector)
+	return err
+}
+
+// labels are those in the Source, as actions have amended them.
+func labels(listed spec.ListedCluster, record fleet.Record) map[string]string {
+	amended := maps.Collect(maps.All(listed.Labels))
+	for key, value := range record.Labels {
+		if delete(amended, key); value != nil {
+			amended[key] = *value
+		}
+	}
+	return amended
+}
+
+// model has the Nodes as one pool, which wants what its oldest runs.
+func (r reading) model(minorOnly bool) drift.Cluster {
+	controlPlane := drift.Unit{Kind: "ControlPlane", Name: r.Name, Version: r.server, Managed: true, CloudPatched: minorOnly}
+	pool := drift.Unit{Kind: "Nodes", Name: r.Name, Managed: true, CloudPatched: minorOnly}
+	for _, node := range r.nodes {
+		if node.Kubelet.Valid() && (!pool.Version.Valid() || node.Kubelet.Compare(pool.Version) < 0) {
+			pool.Version = node.Kubelet
+		}
+	}
+	return drift.Cluster{Name: r.Name, Units: []drift.Unit{controlPlane, pool}}
+}
+
+// Identity implements driver.Surveyor. There is no hub, so each cluster's own UID is all that tells them apart.
+func (*Driver) Identity(context.Context) (string, error) { return NoHub, nil }
+
+// Clusters implements driver.Surveyor.
+func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
+	records, err := d.records.Records(ctx, d.source)
+	if err != nil {
+		return nil, err
+	}
+	return driver.VisitEach(ctx, d.clusters, func(listed spec.ListedCluster) fleet.Cluster {
+		remembered, _ := d.readings.Load(listed.Name)
+		r, _ := remembered.(reading)
+		if time.Since(r.at) > inventoryAge {
+			r = d.read(ctx, listed, "")
+			d.readings.Store(listed.Name, r)
+		}
+		r.Labels = labels(listed, records[listed.Name])
+		return r.Cluster
+	})
+}
+
+// Survey implements driver.Surveyor.
+func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
+	records, err := d.records.Records(ctx, d.source)
+	if err != nil {
+		return nil, err
+	}
+	selected := slices.DeleteFunc(slices.Clone(d.clusters), func(listed spec.ListedCluster) bool {
+		return !request.Selects(fleet.Cluster{Ref: fleet.Ref{Source: d.source, Name: listed.Name, UID: fleet.Unidentified}, Labels: labels(listed, records[listed.Name])})
+	})
+	readings, err := driver.VisitEach(ctx, selected, func(listed spec.ListedCluster) reading {
+		r := d.read(ctx, listed, request.NodeSelector.String())
+		r.Labels = labels(listed, records[listed.Name])
+		return r
+	})
+	var findings []fleet.Finding
+	router := catalog.NewRouter(request.Catalog)
+	for _, r := range readings {
+		if request.Selects(r.Cluster) {
+			findings = append(findings, d.find(r, request, router))
+		}
+	}
+	return findings, err
+}
+
+func (d *Driver) find(r reading, request driver.Request, router *catalog.Router) (found fleet.Finding) {
+	if !r.server.Valid() {
+		found.Observation = fleet.Observation{Cluster: r.Cluster, Unknown: r.Unhealthy, Blocked: r.Unhealthy}
+		return found
+	}
+	model, aim := r.model(d.command.MinorOnly), r.server
+	var blocked error
+	if target := request.TargetFor(r.Ref); !target.IsZero() {
+		found.Goal, aim, blocked = model.Aim(target, catalog.Traits{Distribution: r.server.Distribution()}.Labelled(r.Labels), router)
+	}
+	if found.Observation = d.judge(&r, driver.Job{Goal: found.Goal}, nil); blocked != nil {
+		if found.Blocked = blocked.Error(); !aim.Valid() {
+			found.Unknown = found.Blocked
+		}
+	}
+	if request.Parts {
+		found.Parts = drift.Cluster{Name: r.Name, Units: model.Units[:1]}.Parts(aim)
+		for _, node := range r.nodes {
+			if d.command.MinorOnly && node.Kubelet.MinorsAbove(aim) == 0 {
+				node.Kubelet = aim
+			}
+			found.Parts = append(found.Parts, node.Part(aim))
+		}
+	}
+	return found
+}
+
+// Preflight implements driver.Surveyor.
+func (d *Driver) Preflight(context.Context, driver.Request, []fleet.Finding) error {
+	_, err := d.plugins.find(d.command.Program)
+	return err
+}

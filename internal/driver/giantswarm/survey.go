@@ -1,0 +1,132 @@
+package giantswarm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/driver/capi"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+// ReleaseOf trims a Release.
+func ReleaseOf(object *kube.Object) spec.Document[spec.Release] {
+	release := spec.Release{State: kube.Text(object.Object, "spec", "state")}
+	for _, component := range kube.Items(object.Object, "spec", "components") {
+		release.Components = append(release.Components, spec.Component{Name: kube.Text(component, "name"), Version: kube.Text(component, "version")})
+	}
+	return spec.NewDocument(spec.KindRelease, object.GetName(), release)
+}
+
+// Clusters implements driver.Surveyor.
+func (d *Driver) Clusters(ctx context.Context) (clusters []fleet.Cluster, err error) {
+	members, err := d.clusters.All(ctx, false)
+	for _, member := range members {
+		clusters = append(clusters, listed(d.Source, member))
+	}
+	return clusters, err
+}
+
+// Survey implements driver.Surveyor.
+func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
+	var known []spec.Document[spec.Release]
+	if _, err := d.Each(ctx, releases, kube.Query{}, func(object *kube.Object) { known = append(known, ReleaseOf(object)) }); kube.Missing(err) {
+		return nil, driver.Refusef("this is not a Giant Swarm management cluster: %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	known = spec.Overlay(known, request.Releases)
+	members, err := d.clusters.All(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	members = slices.DeleteFunc(members, func(member capi.Member) bool { return !request.Selects(listed(d.Source, member)) })
+	return driver.VisitEach(ctx, members, func(member capi.Member) fleet.Finding {
+		if whole, exists, err := d.clusters.One(ctx, listed(d.Source, member).Ref); exists && err == nil {
+			member = whole
+		}
+		read := d.read(ctx, member, request.NodeSelector.String())
+		found := read.find(request, drift.Releases{Prefix: read.prefix(), All: known})
+		found.Cluster, found.Basis = listed(d.Source, member), read
+		return found
+	})
+}
+
+func (r *reading) find(request driver.Request, known drift.Releases) (found fleet.Finding) {
+	if r.unreadable != "" {
+		found.Unknown, found.Blocked = r.unreadable, r.unreadable
+		return found
+	}
+	to := cmp.Or(request.Target.Release, r.wanted.String())
+	hops, blocked := known.Route(r.wanted, version.Read(to))
+	if blocked == nil {
+		found.Goal = fleet.Goal{Version: to, Hops: hops}
+	}
+	if found.Observation = r.judge(driver.Job{Goal: found.Goal}); blocked != nil {
+		found.Blocked = blocked.Error()
+	}
+	if request.Parts {
+		var err error
+		if found.Parts, err = r.parts(to, known, request.Catalog.RollingComponents()); err != nil {
+			found.Unknown = err.Error()
+		}
+	}
+	return found
+}
+
+func (r *reading) parts(to string, known drift.Releases, rolling []string) ([]fleet.Part, error) {
+	nodes, err := r.nodes()
+	if err != nil {
+		return nil, err
+	}
+	defaults := drift.VintageComponents
+	if !vintage(r.Member) {
+		// Today's Nodes name no release. They are on the one last rendered.
+		defaults, nodes = drift.TodaysComponents, slices.Clone(nodes)
+		for i := range nodes {
+			nodes[i].Release = r.Labels[drift.ReleaseLabel]
+		}
+		// A managed cluster's releases have no operating system.
+		target, _ := known.Find(to) // Parts reports one that is missing
+		defaults = slices.DeleteFunc(slices.Clone(defaults), func(component string) bool { return target.Component(component) == "" })
+	}
+	if len(rolling) == 0 {
+		rolling = defaults
+	}
+	parts, err := known.Parts(nodes, to, rolling)
+	if running := listed("", r.Member).Version; err == nil && !version.Read(running).Is(version.Read(to)) {
+		parts = append(parts, fleet.Part{Kind: "Cluster", Name: r.Name, Drifted: true, Reasons: []string{"release is " + cmp.Or(running, "not recorded") + ", wanted " + to}})
+	}
+	return parts, err
+}
+
+// Preflight implements driver.Surveyor.
+func (d *Driver) Preflight(ctx context.Context, request driver.Request, findings []fleet.Finding) error {
+	clusters, err := d.Resource(ctx, schema.GroupKind{Group: capi.Group, Kind: "Cluster"})
+	if err != nil {
+		return err
+	}
+	needed := kube.Permissions(releases, "", "get")
+	need := func(resource kube.Resource, namespace string) {
+		if permission := (kube.Permission{Verb: "patch", Resource: resource, Namespace: namespace}); !slices.Contains(needed, permission) {
+			needed = append(needed, permission)
+		}
+	}
+	for _, found := range findings {
+		read, _ := found.Basis.(*reading)
+		if vintage(read.Member) || request.Actions.Edits() {
+			need(clusters, read.Namespace)
+		}
+		if !vintage(read.Member) {
+			need(configMaps, read.Namespace)
+		}
+	}
+	return d.Require(ctx, needed)
+}

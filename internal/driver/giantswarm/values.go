@@ -1,0 +1,70 @@
+package giantswarm
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/refit-fleet/refit/internal/kube"
+)
+
+// errNoRelease quotes nothing of the values, which may hold credentials.
+var errNoRelease = errors.New("its values are not one YAML document with global.release.version written out")
+
+// app is what is kept of a cluster's App.
+type app struct {
+	configMap               string
+	status, reason, version string
+}
+
+func trimApp(object *kube.Object) app {
+	status := kube.Map(object.Object, "status")
+	return app{kube.Text(object.Object, "spec", "userConfig", "configMap", "name"),
+		kube.Text(status, "release", "status"), kube.Text(status, "release", "reason"), kube.Text(status, "version")}
+}
+
+func (a app) String() string {
+	return strings.TrimSuffix("its App is "+cmp.Or(a.status, "not reported")+" at chart "+cmp.Or(a.version, "unknown")+": "+a.reason, ": ")
+}
+
+// releaseField finds global.release.version. A text replacement would also hit
+// any other version of the same number, and an anchored value is used elsewhere.
+func releaseField(values string) (document, field *yaml.Node, err error) {
+	document, stream := &yaml.Node{}, yaml.NewDecoder(strings.NewReader(values))
+	if stream.Decode(document) != nil || stream.Decode(&yaml.Node{}) == nil {
+		return nil, nil, errNoRelease
+	}
+	field = document.Content[0]
+	for _, key := range []string{"global", "release", "version"} {
+		parent := field
+		for pair := range slices.Chunk(parent.Content, 2) {
+			if parent.Kind == yaml.MappingNode && pair[0].Value == key {
+				field = pair[1]
+			}
+		}
+		if field == parent || field.Anchor != "" {
+			return nil, nil, errNoRelease
+		}
+	}
+	if field.Kind != yaml.ScalarNode {
+		return nil, nil, errNoRelease
+	}
+	return document, field, nil
+}
+
+// withRelease is the whole of the values, comments included, with just that field changed.
+func withRelease(values, release string) (string, error) {
+	document, field, err := releaseField(values)
+	if err != nil {
+		return "", err
+	}
+	field.Value, field.Tag = release, "!!str"
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err = errors.Join(encoder.Encode(document), encoder.Close())
+	return text.String(), err
+}

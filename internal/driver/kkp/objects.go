@@ -1,0 +1,104 @@
+package kkp
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/drift"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+const up = "HealthStatusUp"
+
+var (
+	vitalParts = []string{"apiserver", "controller", "scheduler", "etcd", "cloudProviderInfrastructure", "userClusterControllerManager"}
+	// cloudProviders are those whose clusters are in one of the two conditions.
+	cloudProviders = []string{"aws", "azure", "openstack", "hetzner", "gcp", "anexia", "vsphere", "kubevirt", "digitalocean"}
+
+	clusterVersionPath = []string{"spec", "version"}
+	kubeletVersionPath = []string{"spec", "template", "spec", "versions", "kubelet"}
+)
+
+// cluster is what is kept of a Cluster. The object itself holds an admin token,
+// so nothing else of it may be.
+type cluster struct {
+	kube.Meta
+	// model has the control plane as its only unit.
+	model      drift.Cluster
+	traits     catalog.Traits
+	kubeconfig kube.SecretKey
+	creating   bool
+}
+
+func trimCluster(object *kube.Object) cluster {
+	status := kube.Map(object.Object, "status")
+	c := cluster{Meta: kube.MetaOf(object), traits: traitsOf(object), creating: kube.Text(status, "phase") == "Creating",
+		kubeconfig: kube.SecretKey{Namespace: kube.Text(status, "namespaceName"), Name: "admin-kubeconfig", Key: "kubeconfig"},
+		model: drift.Cluster{Name: object.GetName(), Units: []drift.Unit{controlPlane(object)},
+			OldestNode: version.Read(kube.Text(status, "versions", "oldestNodeVersion"))}}
+	if kube.Field[bool](object.Object, "spec", "pause") {
+		c.model.Hold = "the cluster is paused: " + cmp.Or(kube.Text(object.Object, "spec", "pauseReason"), "no reason given")
+	}
+	for _, part := range append(slices.Clone(vitalParts), "machineController") {
+		if health := kube.Text(status, "extendedHealth", part); health != up && (health != "" || slices.Contains(vitalParts, part)) {
+			c.model.Unhealthy = cmp.Or(c.model.Unhealthy, "its "+part+" is "+cmp.Or(health, "not reported"))
+		}
+	}
+	c.model.Units[0].Pending = cmp.Or(c.model.Units[0].Pending, c.model.Unhealthy)
+	return c
+}
+
+// controlPlane is judged by its versions first: the Cluster has no
+// observedGeneration, and just after a patch the rest describes the last success.
+func controlPlane(object *kube.Object) drift.Unit {
+	status := kube.Map(object.Object, "status")
+	unit := drift.Unit{Kind: "ControlPlane", Name: object.GetName(), Managed: true, MustReport: true,
+		Version: version.Read(kube.Text(object.Object, clusterVersionPath...)), Complaint: kube.Text(status, "errorMessage")}
+	for _, component := range []string{"controlPlane", "apiserver", "controllerManager", "scheduler"} {
+		if running := version.Read(kube.Text(status, "versions", component)); running.Valid() {
+			unit.Running = append(unit.Running, running)
+		} else {
+			unit.Pending = "it reports no version for its " + component
+		}
+	}
+	// OldNodes is no reason to wait: moving the nodes is what ends it.
+	progress := kube.Map(status, "conditions", "UpdateProgress")
+	if reason := kube.Text(progress, "reason"); reason != "UpToDate" {
+		unit.Complaint = cmp.Or(unit.Complaint, kube.Text(progress, "message"))
+		if reason != "OldNodes" {
+			unit.Pending = "its UpdateProgress is " + cmp.Or(reason, "not reported")
+		}
+	}
+	return unit
+}
+
+func traitsOf(object *kube.Object) catalog.Traits {
+	cloud := kube.Map(object.Object, "spec", "cloud")
+	traits := catalog.Traits{Provider: kube.Text(cloud, "providerName")}
+	if slices.ContainsFunc(cloudProviders, func(provider string) bool { return cloud[provider] != nil }) {
+		if traits.Conditions = []string{"inTreeProvider"}; kube.Field[bool](object.Object, "spec", "features", "externalCloudProvider") {
+			traits.Conditions = []string{"externalCloudProvider"}
+		}
+	}
+	return traits.Labelled(object.GetLabels())
+}
+
+func (c cluster) listed(source string) fleet.Cluster {
+	return fleet.Cluster{Ref: fleet.Ref{Source: source, Name: c.Name, UID: c.UID}, Labels: c.Labels,
+		Version: c.model.Running().String(), Unhealthy: c.model.Unhealthy, Moving: c.model.Moving() != ""}
+}
+
+func pool(object *kube.Object) drift.Unit {
+	count := func(field string) int64 { return kube.Field[int64](object.Object, "status", field) }
+	unit := drift.Unit{Kind: deployments.Kind, Name: object.GetName(), Version: version.Read(kube.Text(object.Object, kubeletVersionPath...)),
+		Stale: count("observedGeneration") < object.GetGeneration(),
+		Replicas: drift.Replicas{Wanted: kube.Field[int64](object.Object, "spec", "replicas"), Existing: count("replicas"),
+			UpToDate: count("updatedReplicas"), Ready: count("availableReplicas")}}
+	if kube.Field[bool](object.Object, "spec", "paused") {
+		unit.Hold = unit.String() + " is paused"
+	}
+	return unit
+}

@@ -1,0 +1,112 @@
+package kkp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/catalog"
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+func (d *Driver) existing() []cluster {
+	return slices.DeleteFunc(d.clusters.All(), func(c cluster) bool { return c.Deleting || c.creating })
+}
+
+// Clusters implements driver.Surveyor.
+func (d *Driver) Clusters(ctx context.Context) (listed []fleet.Cluster, err error) {
+	if err := d.clusters.Ready(ctx); err != nil {
+		return nil, err
+	}
+	for _, c := range d.existing() {
+		listed = append(listed, c.listed(d.Source))
+	}
+	return listed, nil
+}
+
+// Survey implements driver.Surveyor.
+func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
+	if err := d.clusters.Fresh(ctx); kube.Missing(err) {
+		return nil, driver.Refusef("this is not a Kubermatic seed: %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	rules := request.Catalog
+	if request.Target.IsVersion() && request.Target.Catalog == "" {
+		own, err := d.ownCatalog(ctx)
+		if err != nil {
+			return nil, err
+		}
+		rules = cmp.Or(catalog.New(own), rules)
+	}
+	selected := slices.DeleteFunc(d.existing(), func(c cluster) bool { return !request.Selects(c.listed(d.Source)) })
+	readings, err := driver.VisitEach(ctx, selected, func(c cluster) reading { return d.read(ctx, c) })
+	findings, router := make([]fleet.Finding, len(readings)), catalog.NewRouter(rules)
+	for i, read := range readings {
+		listed := read.listed(d.Source)
+		findings[i] = read.find(request.TargetFor(listed.Ref), request.Pinned[listed.ID()].NodesStay, rules, router, request.Parts)
+		findings[i].Cluster = listed
+	}
+	return findings, err
+}
+
+func (r reading) find(target spec.Target, nodesStay bool, rules *catalog.Catalog, router *catalog.Router, parts bool) fleet.Finding {
+	oldest := r.model.OldestNode
+	if target.Track == spec.TrackAutomatic && rules != nil && oldest.Valid() {
+		nodesStay = !rules.MovesNodes(oldest)
+	}
+	model := r.model
+	if nodesStay {
+		model = r.withoutNodes()
+	}
+	found := model.Survey(target, r.traits, router, parts)
+	goal := version.Read(found.Goal.Version)
+	switch found.Goal.NodesStay = nodesStay; {
+	case !goal.Valid() || !oldest.Valid():
+	case nodesStay && goal.MinorsAbove(oldest) > catalog.NodeSkew:
+		found.Blocked = fmt.Sprintf("no automatic rule moves its nodes from %s, which would be more than %d minors behind %s", oldest, catalog.NodeSkew, goal)
+	case !nodesStay && len(r.model.Units) == 1 && oldest.Compare(goal) < 0:
+		found.Blocked = fmt.Sprintf("its nodes, the oldest on %s, are in no MachineDeployment, so Refit cannot move them", oldest)
+	}
+	return found
+}
+
+// ownCatalog is the seed's KubermaticConfiguration; nil if there is none, or it leaves its versions to the defaults.
+func (d *Driver) ownCatalog(ctx context.Context) (own *spec.Document[spec.Catalog], err error) {
+	found, err := d.List(ctx, configurations, kube.Query{})
+	switch {
+	case kube.Missing(err) || err == nil && len(found) == 0:
+		return own, nil
+	case err != nil:
+		return nil, err
+	case len(found) > 1:
+		return nil, driver.Refusef("the seed has %d KubermaticConfigurations: apply the right one, and name it as the target's catalog", len(found))
+	}
+	// The rest of it holds credentials.
+	text, err := json.Marshal(configurations.New("", found[0].GetName(), map[string]any{"spec": map[string]any{"versions": kube.Map(found[0].Object, "spec", "versions")}}))
+	if err != nil {
+		return nil, err
+	}
+	set, err := spec.Parse(spec.File{Name: "the seed's KubermaticConfiguration", Data: text})
+	if err != nil {
+		return nil, driver.Refusef("%s", err.Error())
+	}
+	if written := &set.Catalogs[0].Spec; len(written.Versions) > 0 {
+		if own = &set.Catalogs[0]; len(written.Updates) == 0 {
+			// The rules that are compiled in go at most a minor up, which a path does anyway.
+			written.Updates = []spec.UpdateRule{{From: "*", To: "*"}}
+		}
+	}
+	return own, nil
+}
+
+// Preflight implements driver.Surveyor.
+func (d *Driver) Preflight(ctx context.Context, _ driver.Request, _ []fleet.Finding) error {
+	return d.Require(ctx, kube.Permissions(clusters, "", "patch"))
+}

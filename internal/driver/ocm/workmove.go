@@ -1,0 +1,163 @@
+package ocm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/names"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// goneWithin is how long a job keeps its slot while its last work is being deleted.
+const goneWithin = time.Minute
+
+// workDriver is the driver for a target of ManifestWorks. No cluster counts as
+// done already: each gets every work, one after the other.
+type workDriver struct{ *Driver }
+
+// For picks between policies and ManifestWorks.
+func (d *Driver) For(target spec.Target) driver.Driver {
+	if len(target.ManifestWorks) > 0 {
+		return workDriver{d}
+	}
+	return d
+}
+
+func applyStep(template string) string { return "apply " + template }
+
+func workName(owner fleet.Owner, template string) string {
+	return names.Suffixed("refit-"+parsePolicyRef(template).name, names.Hash(runMark(owner), template), names.MaxLabel)
+}
+
+func (d workDriver) Survey(ctx context.Context, request driver.Request) (findings []fleet.Finding, err error) {
+	if err := d.clusters.Fresh(ctx); err != nil {
+		return nil, explainUnserved(err)
+	}
+	for _, cluster := range d.clusters.All() {
+		if listed := cluster.listed(d.Source); !cluster.Deleting && request.Selects(listed) {
+			found := fleet.Finding{Observation: fleet.Observation{Cluster: listed, NotReady: cluster.unusable}}
+			for _, template := range request.Target.ManifestWorks {
+				found.Steps = append(found.Steps, applyStep(template))
+			}
+			findings = append(findings, found)
+		}
+	}
+	return findings, nil
+}
+
+func (d workDriver) Preflight(ctx context.Context, request driver.Request, _ []fleet.Finding) error {
+	faults := []error{d.Require(ctx, slices.Concat(kube.Permissions(managedClusters, "", "patch"),
+		kube.Permissions(manifestWorks, "", "get", "list", "watch", "create", "delete")))}
+	for _, template := range request.Target.ManifestWorks {
+		_, err := d.template(ctx, parsePolicyRef(template))
+		faults = append(faults, err)
+	}
+	return errors.Join(faults...)
+}
+
+func (d workDriver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
+	if err := errors.Join(d.clusters.Ready(ctx), d.works().Ready(ctx)); err != nil {
+		return fleet.Observation{}, err
+	}
+	cluster, found := d.clusters.Get("", job.Cluster.Name)
+	if !found || cluster.UID != job.Cluster.UID || cluster.Deleting {
+		return driver.Gone(job), nil
+	}
+	seen := fleet.Observation{Cluster: cluster.listed(d.Source), Basis: cluster, NotReady: cluster.unusable}
+	for _, template := range job.Target.ManifestWorks {
+		step := applyStep(template)
+		made, exists := d.works().Get(cluster.Name, workName(job.Owner, template))
+		lack := cmp.Or(cluster.unusable, made.lack)
+		switch open := step == job.Step && exists && !made.Deleting; {
+		case slices.Contains(job.Done, step):
+			continue
+		case open && lack == "":
+			seen.Progress = fleet.Reached
+			continue
+		case open:
+			seen.Progress, seen.Waiting = fleet.UnderWay, "ManifestWork "+made.Name+": "+lack
+		}
+		seen.Steps, seen.Standing = append(seen.Steps, step), seen.Standing || exists && (made.lack != "" || made.Deleting)
+		if slices.Contains(job.Tried, step) && job.Step == "" || step == job.Step {
+			seen.Irrevocable = "what its ManifestWork has applied may stay on the cluster"
+		}
+	}
+	return seen, nil
+}
+
+func (d workDriver) Reread(ctx context.Context, job driver.Job) error {
+	faults := []error{d.clusters.Reread(ctx, "", job.Cluster.Name)}
+	for _, template := range job.Target.ManifestWorks {
+		faults = append(faults, d.works().Reread(ctx, job.Cluster.Name, workName(job.Owner, template)))
+	}
+	return errors.Join(faults...)
+}
+
+// deleteWorks deletes those of a job's works that doomed picks, and reports whether any is still there.
+func (d workDriver) deleteWorks(ctx context.Context, job driver.Job, doomed func(step string, made work) bool) (left bool, err error) {
+	for _, template := range job.Target.ManifestWorks {
+		if made, exists := d.works().Get(job.Cluster.Name, workName(job.Owner, template)); exists && doomed(applyStep(template), made) {
+			if left = true; !made.Deleting {
+				err = errors.Join(err, d.Delete(ctx, manifestWorks, made.Namespace, made.Name, made.UID))
+			}
+		}
+	}
+	return left, err
+}
+
+// Prepare sees the last work gone, since the next may manage the same objects.
+func (d workDriver) Prepare(ctx context.Context, job driver.Job, _ fleet.Observation) error {
+	changed, cancel := d.Changes(job.Cluster)
+	defer cancel()
+	for giveUp := time.After(goneWithin); ; {
+		if left, err := d.deleteWorks(ctx, job, func(step string, _ work) bool { return slices.Contains(job.Done, step) }); err != nil || !left {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-giveUp:
+			return errors.New("its last ManifestWork is still being deleted")
+		case <-changed:
+		}
+	}
+}
+
+func (d workDriver) Step(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	template := strings.TrimPrefix(seen.Steps[0], applyStep(""))
+	object, err := d.template(ctx, parsePolicyRef(template))
+	if err != nil {
+		return err
+	}
+	object.SetNamespace(job.Cluster.Name)
+	object.SetName(workName(job.Owner, template))
+	cluster, _ := seen.Basis.(managedCluster)
+	if err := d.patch(ctx, cluster, edits, nil); err != nil {
+		return err
+	}
+	if err := job.Ledger.Ensure(ctx, driver.Describe(manifestWorks, object.GetNamespace(), object.GetName()), func(ctx context.Context) (string, error) {
+		return d.CreateOwned(ctx, job.Owner, manifestWorks, object)
+	}); err != nil {
+		return err
+	}
+	return d.works().Reread(ctx, object.GetNamespace(), object.GetName())
+}
+
+// Settle deletes a work that is not complete. One that is waits for the run's cleanup.
+func (d workDriver) Settle(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+	if _, err := d.deleteWorks(ctx, job, func(step string, made work) bool { return made.lack != "" && !slices.Contains(job.Done, step) }); err != nil {
+		return err
+	}
+	return d.Driver.Settle(ctx, job, seen, edits)
+}
+
+func (workDriver) Blame(context.Context, driver.Job) string {
+	return "something deleted its ManifestWork"
+}

@@ -1,0 +1,117 @@
+package ocm
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/kube"
+)
+
+const (
+	workGroup          = "work.open-cluster-management.io"
+	expectedAnnotation = "openshift-cluster-group-upgrades/expectedValues"
+)
+
+var (
+	manifestWorks = kube.NewResource(workGroup, "v1", "manifestworks", "ManifestWork")
+	workTemplates = kube.NewResource(workGroup, "v1alpha1", "manifestworkreplicasets", "ManifestWorkReplicaSet")
+)
+
+// work is what is kept of a ManifestWork.
+type work struct {
+	kube.Meta
+	// lack says why it is not complete; empty if it is.
+	lack string
+}
+
+type expectedValue struct {
+	ManifestIndex int64  `json:"manifestIndex"`
+	Name          string `json:"name"`
+	Value         string `json:"value"`
+}
+
+func expectedValues(object *kube.Object) (expected []expectedValue, err error) {
+	if text := object.GetAnnotations()[expectedAnnotation]; text != "" {
+		if err := json.Unmarshal([]byte(text), &expected); err != nil {
+			return nil, fmt.Errorf("the annotation %s is not a JSON list of manifestIndex, name and value: %w", expectedAnnotation, err)
+		}
+	}
+	return expected, nil
+}
+
+func trimWork(object *kube.Object, _ *work) work {
+	trimmed := work{Meta: kube.MetaOf(object)}
+	status := kube.Map(object.Object, "status")
+	for _, name := range []string{"Applied", "Available"} {
+		if condition := kube.FindCondition(status, name); !condition.True() {
+			trimmed.lack = cmp.Or(trimmed.lack, condition.String())
+		} else if condition.ObservedGeneration < object.GetGeneration() {
+			trimmed.lack = cmp.Or(trimmed.lack, name+" is older than the work's spec")
+		}
+	}
+	expected, err := expectedValues(object)
+	if err != nil {
+		trimmed.lack = err.Error()
+	}
+	for _, value := range expected {
+		trimmed.lack = cmp.Or(trimmed.lack, value.lack(kube.Items(status, "resourceStatus", "manifests")))
+	}
+	return trimmed
+}
+
+func (e expectedValue) lack(manifests []map[string]any) string {
+	i := slices.IndexFunc(manifests, func(manifest map[string]any) bool {
+		return kube.Field[int64](manifest, "resourceMeta", "ordinal") == e.ManifestIndex
+	})
+	if i < 0 {
+		return fmt.Sprintf("manifest %d has no status", e.ManifestIndex)
+	}
+	for _, name := range []string{"Applied", "Available", "StatusFeedbackSynced"} {
+		if condition := kube.FindCondition(manifests[i], name); !condition.True() {
+			return fmt.Sprintf("manifest %d: %s", e.ManifestIndex, condition)
+		}
+	}
+	have := "not reported"
+	for _, feedback := range kube.Items(manifests[i], "statusFeedback", "values") {
+		for field, value := range kube.Map(feedback, "fieldValue") {
+			if kube.Text(feedback, "name") == e.Name && field != "type" {
+				have = fmt.Sprint(value)
+			}
+		}
+	}
+	if have != e.Value {
+		return fmt.Sprintf("%s of manifest %d is %s, wanted %s", e.Name, e.ManifestIndex, have, e.Value)
+	}
+	return ""
+}
+
+// template reads a ManifestWorkReplicaSet as the ManifestWork that it stands for, less its name.
+func (d *Driver) template(ctx context.Context, ref policyRef) (*kube.Object, error) {
+	if !d.looksIn(ref.namespace) {
+		return nil, driver.Refusef("ManifestWorkReplicaSet %s is outside the source's namespaces", ref)
+	}
+	set, err := d.Get(ctx, workTemplates, ref.namespace, ref.name)
+	if kube.Missing(err) {
+		return nil, driver.Refusef("ManifestWorkReplicaSet %s does not exist on the hub", ref)
+	} else if err != nil {
+		return nil, err
+	}
+	body := kube.Map(set.Object, "spec", "manifestWorkTemplate")
+	if _, err := expectedValues(set); err != nil || body == nil {
+		return nil, driver.Refusef("ManifestWorkReplicaSet %s: %w", ref, cmp.Or(err, errors.New("it has no manifestWorkTemplate")))
+	}
+	// Deleting a work deletes its objects on the cluster, unless it says otherwise.
+	if body["deleteOption"] == nil {
+		body["deleteOption"] = map[string]any{"propagationPolicy": "Orphan"}
+	}
+	object := manifestWorks.New("", "", map[string]any{"spec": body})
+	if expected := set.GetAnnotations()[expectedAnnotation]; expected != "" {
+		object.SetAnnotations(map[string]string{expectedAnnotation: expected})
+	}
+	return object, nil
+}

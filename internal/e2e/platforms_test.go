@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"errors"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/sim"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+func TestOneRolloutTakesThreePlatformsUnderOneBudget(t *testing.T) {
+	w := newCAPIWorld(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9"}, sim.Workload{Name: "b", Version: "v1.32.9"})
+	user := testenv.NewUserCluster(t, "1.31.9", true)
+	w.kubeconfig = testenv.Kubeconfig(t, w.Hub, "capi kkp")
+	h := w.addHubless("")
+	testenv.Forbid(t, w.Hub, w.Resources[sim.Kubeadm], w.Name, "b-cp", "not today")
+	w.start()
+	w.apply("kind: Source\nmetadata: {name: seed}\nspec: {driver: kkp, context: hub}", rollout("r", `
+  sources: [hub, seed, edge]
+  clusters: [hub/$F/a, hub/$F/b, `+user.Name+`, `+h.Name+`]
+  target: {version: 1.33.4}
+  strategy: {maxConcurrency: 2, maxFailures: 1}`))
+	h.upgradeOnceAsked()
+	w.awaitEnd("r", plan.RunPartial, "")
+	w.Expect("edge 2 upgraded 1.32.9 1, hub 1 upgraded 1.32.9 1, hub 1 failed 1.32.9 1, seed 2 upgraded 1.31.9 4",
+		`select source, batch, state, from_version, (select count(*) from step_history s where s.job_id = j.job_id) from job_history j
+		where to_version = '1.33.4' order by cluster`)
+	w.Expect("control plane to 1.32.9, MachineDeployment/workers to 1.32.9, control plane to 1.33.4, MachineDeployment/workers to 1.33.4",
+		`select step from step_history where cluster like 'seed/%' order by started_at`)
+	w.Expect("accepted", `select detail from step_history where cluster like 'edge/%'`)
+}
+
+func TestAUserClustersTokenGoesNowhereAndMayRotate(t *testing.T) {
+	t.Parallel()
+	good, refused, dark := testenv.NewUserCluster(t, "1.32.9", true), testenv.NewUserCluster(t, "1.32.9", true), testenv.NewUserCluster(t, "1.32.9", true)
+	tokens := []string{good.Token(), refused.Token(), dark.Token()}
+	e, logged := newKKPEngine(t, good, refused, dark), &testenv.Buffer{}
+	e.log = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	tap, err := nats.Connect(e.nats.ClientURL())
+	testenv.Must(t, err)
+	defer tap.Close()
+	_, err = tap.Subscribe("refit.>", func(message *nats.Msg) { _, _ = logged.Write(message.Data) })
+	testenv.Must(t, errors.Join(err, tap.Flush()))
+	testenv.Forbid(t, testenv.Hub(t), sim.SeedClusters, "", refused.Name, "unsupported value")
+	dark.RotateToken() // and its Secret stays as it was
+	good.Frozen.Store(true)
+	e.start()
+	e.apply(rollout("good", "\n  clusters: ["+good.Name+"]\n  target: {version: 1.33}"),
+		rollout("bad", "\n  clusters: ["+dark.Name+", "+refused.Name+"]\n  target: {version: 1.33}\n  strategy: {maxFailures: 1, readyTimeout: 4s}"+labelActions))
+	e.Await("1", `select count(*) from steps where written`)
+	good.RotateToken()
+	testenv.Must(t, good.PublishKubeconfig(t.Context()))
+	good.Frozen.Store(false)
+	e.awaitEnd("good", plan.RunSucceeded, "")
+	e.awaitEnd("bad", plan.RunPartial, "")
+	// The dry run was refused, so the job never began and no action was applied.
+	e.Expect("failed t, skipped t", `select state, started_at is null from job_history where rollout = 'bad' order by state`)
+	testenv.Await(t, "the events", func() bool { return strings.Contains(logged.String(), `"run.partial"`) })
+	for _, token := range append(tokens, good.Token(), dark.Token()) {
+		for _, form := range []string{token, base64.StdEncoding.EncodeToString([]byte(token))} {
+			equal(t, strings.Contains(logged.String(), form), false)
+			for _, table := range e.Lines(`select tablename from pg_tables where schemaname = 'refit'`) {
+				e.Expect("0", `select count(*) from `+table+` t where strpos(t::text, $1) > 0`, form)
+			}
+		}
+	}
+}
+
+func TestTheSeedsOwnRulesDecide(t *testing.T) {
+	t.Parallel()
+	automatic, inTree := testenv.NewUserCluster(t, "1.31.9", true), testenv.NewUserCluster(t, "1.32.9", false)
+	e := newKKPEngine(t, automatic, inTree)
+	e.start()
+	e.apply(rollout("automatic", "\n  target: {track: automatic}"), rollout("r", "\n  clusters: ["+inTree.Name+"]\n  target: {version: 1.33.4}"))
+	e.awaitEnd("automatic", plan.RunSucceeded, "")
+	controlPlane, kubelet, err := automatic.Versions(t.Context())
+	testenv.Must(t, err)
+	equal(t, []string{controlPlane, kubelet}, []string{"1.32.9", "1.31.9"})
+	e.awaitEnd("r", plan.RunPartial, "")
+	e.Expect("blocked t", `select state, reason like '%condition: inTreeProvider%' from job_history where rollout = 'r'`)
+}
+
+func TestAReleaseIsReachedOneMajorAtATime(t *testing.T) {
+	w, _ := newSwarm(t, "31.0.0", "1.31.9", true)
+	w.start()
+	w.apply(rollout("r", "\n  target: {release: 33.0.0}"))
+	w.awaitEnd("r", plan.RunSucceeded, "")
+	w.Expect("release to 32.1.0, release to 33.0.0", `select step from step_history order by started_at`)
+	w.expectMoves("a", "cp v1.32.9, cp v1.33.4")
+	equal(t, kube.Text(objectAt{sim.ConfigMaps, w.Name, "a-values"}.get(t, w.Hub).Object, "data", "values"), sim.Values("33.0.0"))
+
+	w.apply("kind: Source\nmetadata: {name: plain}\nspec: {driver: capi, context: hub, namespaces: [$F]}", rollout("capi", "\n  target: {version: 1.34.0}"))
+	w.awaitEnd("capi", plan.RunFailed, "selects no cluster")
+}
+
+func TestEachWorkIsGoneBeforeTheNextAndOrphansItsObjects(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", old))
+	testenv.Must(t, errors.Join(w.AddWorkTemplate(t.Context(), "prepare"), w.AddWorkTemplate(t.Context(), "upgrade")))
+	w.start()
+	w.apply(`apiVersion: ran.openshift.io/v1alpha1
+kind: ClusterGroupUpgrade
+metadata: {name: ibu, namespace: $F}
+spec: {clusters: [$F-a], manifestWorkTemplates: [prepare, upgrade], remediationStrategy: {maxConcurrency: 1}}`)
+	w.awaitEnd(w.Name+"-ibu", plan.RunSucceeded, "")
+	equal(t, w.Enforced(w.Full("a")), []string{"prepare", "upgrade"})
+	left, err := w.Hub.Client.List(t.Context(), sim.ManifestWorks, kube.Query{Namespace: w.Full("a")})
+	testenv.Must(t, err)
+	equal(t, len(left), 0)
+	w.Expect("2 2", `select count(uid), count(deleted_at) from copied_resources`)
+}
+
+func TestAProgramGetsItsInputsAndATimeoutEndsItsChildren(t *testing.T) {
+	e, h := newHubless(t, `args: ["two words; $(not run)"]`)
+	e.plugins.Env = []string{"HOME"}
+	h.setScript(`env | cut -d= -f1 | grep -vE '^(PWD|SHLVL|_)$' | sort | xargs > names; echo "$1|$REFIT_FROM|$REFIT_TO_MINOR|$REFIT_LABELS" > inputs
+		sleep 600 & echo $! > child; echo draining; wait`)
+	e.start()
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 4s}"))
+	e.awaitEnd("r", plan.RunFailed, "")
+	e.Expect("timed_out draining", `select outcome, detail from step_history`)
+	equal(t, h.read("names"), "HOME PATH REFIT_CLUSTER REFIT_CONTEXT REFIT_FROM REFIT_LABELS REFIT_SOURCE REFIT_TO REFIT_TO_MINOR")
+	equal(t, h.read("inputs"), "two words; $(not run)|1.32.9|1.33|kind=hubless")
+	child, err := strconv.Atoi(h.read("child"))
+	testenv.Must(t, err)
+	testenv.Await(t, "the program's child to end", func() bool {
+		stat, _ := os.ReadFile("/proc/" + h.read("child") + "/stat") // where nothing reaps it, it stays a zombie
+		return syscall.Kill(child, 0) != nil || strings.Contains(string(stat), ") Z ")
+	})
+}
+
+func TestAnIdempotentProgramIsRunAgainAfterATakeover(t *testing.T) {
+	e, h := newHubless(t, "idempotent: true")
+	e.startScheduler()
+	stopWorker := e.startWorker()
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}"))
+	e.awaitReason("r", "the program has succeeded, but")
+	stopWorker()
+	e.startWorker()
+	testenv.Await(t, "a second run of the program", func() bool { return h.read("asked") == "1.33.4\n1.33.4" })
+	h.upgradeOnceAsked()
+	e.awaitEnd("r", plan.RunSucceeded, "")
+}

@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/kube"
+)
+
+// pollEvery is the pace of the controllers that play a single cluster.
+const pollEvery = 200 * time.Millisecond
+
+// The resources of a Kubermatic seed, and of its user clusters.
+var (
+	SeedClusters       = kube.NewResource("kubermatic.k8c.io", "v1", "clusters", "Cluster")
+	seedConfigurations = kube.NewResource("kubermatic.k8c.io", "v1", "kubermaticconfigurations", "KubermaticConfiguration")
+	UserDeployments    = kube.NewResource("cluster.k8s.io", "v1alpha1", "machinedeployments", "MachineDeployment")
+)
+
+func under(crds string, path ...string) []string {
+	if crds == "" {
+		return nil
+	}
+	return []string{filepath.Join(append([]string{crds}, path...)...)}
+}
+
+// InstallKKP makes the server a seed that offers 1.31.9, 1.32.9 and 1.33.4. 1.31
+// moves on by itself, without its nodes, and in-tree clusters may not reach 1.33.
+func (s *Server) InstallKKP(ctx context.Context, crds string) error {
+	if err := s.install(ctx, []kind{{SeedClusters, true}, {seedConfigurations, false}}, under(crds, "kkp", "seed")...); err != nil {
+		return err
+	}
+	_, err := s.create(ctx, seedConfigurations, seedConfigurations.New("kube-system", "kubermatic", fields{"spec": fields{"versions": fields{
+		"versions":                  list{"v1.31.9", "v1.32.9", "v1.33.4"},
+		"updates":                   list{fields{"from": "1.31.*", "to": "1.32.9", "automatic": true}, fields{"from": "1.32.*", "to": "1.33.*"}},
+		"providerIncompatibilities": list{fields{"version": ">= 1.33.0", "condition": "inTreeProvider", "operation": "UPGRADE"}},
+	}}}))
+	return err
+}
+
+// InstallUserCluster serves the kinds of Kubermatic's user clusters.
+func (s *Server) InstallUserCluster(ctx context.Context, crds string) error {
+	return s.install(ctx, []kind{{UserDeployments, false}}, under(crds, "kkp", "user-cluster")...)
+}
+
+// UserCluster is a simulated Kubermatic cluster with one MachineDeployment, called workers.
+type UserCluster struct {
+	controllers
+	*Tenant
+	// While it is frozen, its status describes its last success.
+	Frozen atomic.Bool
+	seed   *Server
+}
+
+// StartUserCluster makes a tenant a cluster of this seed. Its admin token is the tenant's.
+func (s *Server) StartUserCluster(ctx context.Context, tenant *Tenant, version string, externalCloudProvider bool) (*UserCluster, error) {
+	u := &UserCluster{Tenant: tenant, seed: s}
+	blocks := fields{"cidrBlocks": list{"10.0.0.0/16"}}
+	cluster := SeedClusters.New("", tenant.Name, fields{"spec": fields{"version": version, "humanReadableName": tenant.Name, "exposeStrategy": "NodePort",
+		"features": fields{"externalCloudProvider": externalCloudProvider}, "cloud": fields{"dc": "lab", "providerName": "hetzner", "hetzner": fields{}},
+		"clusterNetwork": fields{"dnsDomain": "cluster.local", "proxyMode": "ipvs", "pods": blocks, "services": blocks}}})
+	cluster.SetLabels(map[string]string{FleetLabel: tenant.Name})
+	_, clusterErr := s.create(ctx, SeedClusters, cluster)
+	_, poolErr := tenant.server.create(ctx, UserDeployments, UserDeployments.New(tenant.Name, "workers", fields{"spec": fields{"replicas": 1,
+		"template": fields{"spec": fields{"versions": fields{"kubelet": version}}}}}))
+	if err := errors.Join(clusterErr, poolErr, s.createNamespace(ctx, "cluster-"+tenant.Name), u.PublishKubeconfig(ctx), u.play(ctx)); err != nil {
+		return nil, err
+	}
+	u.start(context.WithoutCancel(ctx))
+	u.control(tenant.Name, func(ctx context.Context) (time.Duration, error) {
+		if u.Frozen.Load() {
+			return pollEvery, nil
+		}
+		return pollEvery, u.play(ctx)
+	})
+	return u, nil
+}
+
+// Stop ends its controllers.
+func (u *UserCluster) Stop() error { return u.controllers.Stop() }
+
+// PublishKubeconfig puts the tenant's present kubeconfig on the seed.
+func (u *UserCluster) PublishKubeconfig(ctx context.Context) error {
+	return u.Publish(ctx, u.seed, kube.SecretKey{Namespace: "cluster-" + u.Name, Name: "admin-kubeconfig", Key: "kubeconfig"})
+}
+
+// Versions is what the control plane and the pool have been asked for.
+func (u *UserCluster) Versions(ctx context.Context) (controlPlane, kubelet string, err error) {
+	cluster, pool, err := u.objects(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	return kube.Text(cluster.Object, "spec", "version"), kube.Text(pool.Object, "spec", "template", "spec", "versions", "kubelet"), nil
+}
+
+func (u *UserCluster) objects(ctx context.Context) (cluster, pool *kube.Object, err error) {
+	cluster, clusterErr := u.seed.Client.Get(ctx, SeedClusters, "", u.Name)
+	pool, poolErr := u.server.Client.Get(ctx, UserDeployments, u.Name, "workers")
+	return cluster, pool, errors.Join(clusterErr, poolErr)
+}
+
+func (u *UserCluster) play(ctx context.Context) error {
+	cluster, pool, err := u.objects(ctx)
+	if err != nil {
+		return err
+	}
+	wanted, health := kube.Text(cluster.Object, "spec", "version"), fields{}
+	for _, part := range []string{"apiserver", "controller", "scheduler", "etcd", "cloudProviderInfrastructure", "userClusterControllerManager"} {
+		health[part] = "HealthStatusUp"
+	}
+	return errors.Join(
+		u.server.setStatus(ctx, UserDeployments, pool, fields{"observedGeneration": pool.GetGeneration(), "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}),
+		u.seed.setStatus(ctx, SeedClusters, cluster, fields{"phase": "Running", "namespaceName": "cluster-" + u.Name, "extendedHealth": health,
+			"address":    fields{"adminToken": u.Token()},
+			"conditions": fields{"UpdateProgress": fields{"status": "True", "reason": "UpToDate", "lastHeartbeatTime": longAgo, "kubermaticVersion": "v2"}},
+			"versions": fields{"controlPlane": wanted, "apiserver": wanted, "controllerManager": wanted, "scheduler": wanted,
+				"oldestNodeVersion": kube.Text(pool.Object, "spec", "template", "spec", "versions", "kubelet")}}))
+}
+
+// setStatus writes a status unless the object has it.
+func (s *Server) setStatus(ctx context.Context, resource kube.Resource, object *kube.Object, status fields) error {
+	patch := fields{"status": status}
+	if holds(object.Object, patch) {
+		return nil
+	}
+	_, err := s.patch(ctx, resource, object, patch, "status")
+	return err
+}

@@ -1,0 +1,47 @@
+package spec
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// ReleaseAPIVersion is the apiVersion of Giant Swarm's Release objects.
+const ReleaseAPIVersion = "release.giantswarm.io/v1alpha1"
+
+// ReleaseActive is the state of a release that is on offer.
+const ReleaseActive = "active"
+
+// Release is what Refit reads of a Giant Swarm Release: a bundle of component versions.
+type Release struct {
+	State      string      `json:"state,omitempty"`
+	Components []Component `json:"components"`
+}
+
+func (Release) ignoresUnknownFields() {}
+
+// Component is one part of a release.
+type Component struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (Component) ignoresUnknownFields() {}
+
+// Component is the version of one component; empty if the release lacks it.
+func (r Release) Component(name string) string {
+	if i := slices.IndexFunc(r.Components, func(c Component) bool { return c.Name == name }); i >= 0 {
+		return r.Components[i].Version
+	}
+	return ""
+}
+
+func readRelease(d *decoder, node *yaml.Node) Document[Release] {
+	var written envelope[Release]
+	if d.decode(node, &written, ""); written.Metadata.Name == "" {
+		d.fail("metadata.name", "is required")
+	}
+	document := NewDocument(KindRelease, written.Metadata.Name, written.Spec)
+	document.Origin = d.Origin
+	return document
+}
