@@ -55,7 +55,7 @@ func (p *post) upgrade(ctx context.Context, claimed store.Job) error {
 			p.channel.Nudge(queue.Schedulers)
 		}
 	}()
-	j := &job{Job: claimed, post: p, store: p.Store, driver: driver.For(p.driver, claimed.Spec.Target), changed: changed, pause: newBackoff(),
+	j := &job{Job: claimed, post: p, store: p.Store, driver: p.driver, changed: changed, pause: newBackoff(),
 		doubtful: claimed.Started || claimed.Verdict != "", notedAt: time.Now(),
 		log: p.log.With("rollout", claimed.Rollout, "run", claimed.Run, "cluster", claimed.Cluster.ID(), "job", claimed.ID)}
 	if j.Verdict != "" {

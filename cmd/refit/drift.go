@@ -122,7 +122,7 @@ func (a *app) surveyHubs(ctx context.Context, flags hubFlags, given spec.Set, re
 		if err != nil {
 			return nil, err
 		}
-		found, err := driver.For(hub, request.Target).Survey(ctx, request)
+		found, err := hub.Survey(ctx, request)
 		if err != nil {
 			return nil, fmt.Errorf("source %s: %w", source.Name(), err)
 		}

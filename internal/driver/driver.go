@@ -112,14 +112,6 @@ func (j Job) Work() drift.Work {
 	return drift.Work{Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done}
 }
 
-// For is the driver for one kind of target, where a platform has several ways to move a cluster.
-func For(platform Driver, target spec.Target) Driver {
-	if several, ok := platform.(interface{ For(spec.Target) Driver }); ok {
-		return several.For(target)
-	}
-	return platform
-}
-
 // Records keeps the labels and annotations of clusters that have no hub to keep them.
 type Records interface {
 	// Records returns those of the named clusters of a source, or of all.

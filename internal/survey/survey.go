@@ -32,10 +32,9 @@ type Result struct {
 }
 
 // Take surveys one source.
-func Take(ctx context.Context, source driver.Driver, order Order) (Result, error) {
+func Take(ctx context.Context, source driver.Surveyor, order Order) (Result, error) {
 	request := driver.Request{Target: order.Rollout.Target, Actions: order.Rollout.Actions, Selects: plan.Selects(order.Rollout),
 		Catalog: catalog.New(order.Catalog), Releases: order.Releases}
-	source = driver.For(source, request.Target)
 	unseen := map[string]fleet.Ref{}
 	if order.Earlier != nil {
 		request.Pinned = map[string]fleet.Goal{}

@@ -22,7 +22,7 @@ const (
 )
 
 // Observe implements driver.Mover.
-func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
+func (d *policyDriver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
 	if err := d.clusters.Ready(ctx); err != nil {
 		return fleet.Observation{}, err
 	}
@@ -46,7 +46,7 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 	return seen, nil
 }
 
-func (d *Driver) read(ctx context.Context, job driver.Job, policy policyRef) (read reading, err error) {
+func (d *policyDriver) read(ctx context.Context, job driver.Job, policy policyRef) (read reading, err error) {
 	if read.original, err = d.replica(ctx, policy, job.Cluster.Name); err != nil {
 		return read, err
 	}
@@ -61,7 +61,7 @@ func (d *Driver) read(ctx context.Context, job driver.Job, policy policyRef) (re
 	return read, err
 }
 
-func (d *Driver) replica(ctx context.Context, policy policyRef, cluster string) (*replica, error) {
+func (d *policyDriver) replica(ctx context.Context, policy policyRef, cluster string) (*replica, error) {
 	replicas := d.policy(policy).replicas
 	err := replicas.Ready(ctx)
 	if found, exists := replicas.Get(cluster, policy.replicaName()); exists {
@@ -71,7 +71,7 @@ func (d *Driver) replica(ctx context.Context, policy policyRef, cluster string) 
 }
 
 // Reread implements driver.Mover.
-func (d *Driver) Reread(ctx context.Context, job driver.Job) error {
+func (d *policyDriver) Reread(ctx context.Context, job driver.Job) error {
 	for _, name := range job.Goal.Policies {
 		policy := parsePolicyRef(name)
 		if err := d.policy(policy).replicas.Reread(ctx, job.Cluster.Name, policy.replicaName()); err != nil {
@@ -84,13 +84,13 @@ func (d *Driver) Reread(ctx context.Context, job driver.Job) error {
 func stepPolicy(step string) policyRef { return parsePolicyRef(strings.TrimPrefix(step, "enforce ")) }
 
 // Step implements driver.Mover.
-func (d *Driver) Step(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+func (d *policyDriver) Step(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
 	cluster, _ := seen.Basis.(managedCluster)
 	return d.patch(ctx, cluster, edits, spec.Changes{stepLabel: new(stepMark(job.Owner, stepPolicy(seen.Steps[0])))})
 }
 
 // Settle implements driver.Mover.
-func (d *Driver) Settle(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
+func (d *policyDriver) Settle(ctx context.Context, job driver.Job, seen fleet.Observation, edits spec.Edits) error {
 	cluster, _ := seen.Basis.(managedCluster)
 	if cluster.UID != job.Cluster.UID {
 		return nil
@@ -98,7 +98,7 @@ func (d *Driver) Settle(ctx context.Context, job driver.Job, seen fleet.Observat
 	return d.withdraw(ctx, job.Owner, cluster, edits)
 }
 
-func (d *Driver) withdraw(ctx context.Context, owner fleet.Owner, cluster managedCluster, edits spec.Edits) error {
+func (d *policyDriver) withdraw(ctx context.Context, owner fleet.Owner, cluster managedCluster, edits spec.Edits) error {
 	own := spec.Changes{}
 	if strings.HasPrefix(cluster.Labels[stepLabel], runMark(owner)) {
 		own[stepLabel] = nil
@@ -106,7 +106,7 @@ func (d *Driver) withdraw(ctx context.Context, owner fleet.Owner, cluster manage
 	return d.patch(ctx, cluster, edits, own)
 }
 
-func (d *Driver) patch(ctx context.Context, cluster managedCluster, edits spec.Edits, own spec.Changes) error {
+func (d *policyDriver) patch(ctx context.Context, cluster managedCluster, edits spec.Edits, own spec.Changes) error {
 	patch, changed := cluster.Patch(edits, own)
 	if !changed {
 		return nil
@@ -115,7 +115,7 @@ func (d *Driver) patch(ctx context.Context, cluster managedCluster, edits spec.E
 }
 
 // Blame implements driver.Mover.
-func (d *Driver) Blame(ctx context.Context, job driver.Job) string {
+func (d *policyDriver) Blame(ctx context.Context, job driver.Job) string {
 	culprit := "something"
 	if object, err := d.Get(ctx, managedClusters, "", job.Cluster.Name); err == nil {
 		culprit = kube.Manager(object, "metadata", "labels", stepLabel)
@@ -124,7 +124,7 @@ func (d *Driver) Blame(ctx context.Context, job driver.Job) string {
 }
 
 // Disarm implements driver.Cleaner.
-func (d *Driver) Disarm(ctx context.Context, owner fleet.Owner) error {
+func (d *policyDriver) Disarm(ctx context.Context, owner fleet.Owner) error {
 	armed, err := d.List(ctx, managedClusters, kube.Query{Labels: stepLabel})
 	faults := []error{err}
 	for _, object := range armed {
@@ -134,7 +134,7 @@ func (d *Driver) Disarm(ctx context.Context, owner fleet.Owner) error {
 }
 
 // Owned implements driver.Cleaner.
-func (d *Driver) Owned(ctx context.Context, installation string) (map[string][]fleet.Object, error) {
+func (d *policyDriver) Owned(ctx context.Context, installation string) (map[string][]fleet.Object, error) {
 	byRun := map[string][]fleet.Object{}
 	for _, namespace := range d.namespaces {
 		for _, resource := range []kube.Resource{policies, placements, placementBindings} {
@@ -153,6 +153,6 @@ func (d *Driver) Owned(ctx context.Context, installation string) (map[string][]f
 }
 
 // Remove implements driver.Cleaner.
-func (d *Driver) Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
+func (d *policyDriver) Remove(ctx context.Context, owner fleet.Owner, object fleet.Object) error {
 	return d.RemoveOwned(ctx, owner, object)
 }

@@ -40,8 +40,8 @@ var (
 	placementBindings  = kube.NewResource(policyGroup, "v1", "placementbindings", "PlacementBinding")
 )
 
-// Driver is the ocm driver for one hub.
-type Driver struct {
+// policyDriver is the driver for a target of policies, and holds what every target shares.
+type policyDriver struct {
 	*driver.Hub
 	// namespaces are where policies are looked for; one empty name for everywhere.
 	namespaces []string
@@ -56,9 +56,9 @@ type Driver struct {
 }
 
 // New starts following a hub's clusters.
-func New(hub *driver.Hub, source spec.Source) *Driver {
+func New(hub *driver.Hub, source spec.Source) driver.Driver {
 	ctx, stop := context.WithCancel(context.Background())
-	d := &Driver{Hub: hub, namespaces: source.Namespaces, stop: stop, followed: map[policyRef]*followedPolicy{}}
+	d := &policyDriver{Hub: hub, namespaces: source.Namespaces, stop: stop, followed: map[policyRef]*followedPolicy{}}
 	if len(d.namespaces) == 0 {
 		d.namespaces = []string{""}
 	}
@@ -76,17 +76,17 @@ func New(hub *driver.Hub, source spec.Source) *Driver {
 		return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[work]{Resource: manifestWorks, Query: kube.Query{Labels: driver.RunLabel},
 			Cluster: func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) }, Trim: trimWork})
 	})
-	return d
+	return byTarget{d}
 }
 
 // Close implements driver.Driver.
-func (d *Driver) Close() {
+func (d *policyDriver) Close() {
 	d.stop()
 	d.Client.Close()
 }
 
 // Clusters implements driver.Surveyor.
-func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
+func (d *policyDriver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
 	if err := d.clusters.Ready(ctx); err != nil {
 		return nil, explainUnserved(err)
 	}
@@ -119,7 +119,7 @@ type followedPolicy struct {
 // policy starts following a policy's replicas if nobody is. The roots are never
 // watched: each lists every cluster in its status, so each event would grow
 // with the fleet.
-func (d *Driver) policy(ref policyRef) *followedPolicy {
+func (d *policyDriver) policy(ref policyRef) *followedPolicy {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if followed := d.followed[ref]; followed != nil && followed.idle.Stop() {
@@ -145,7 +145,7 @@ func (d *Driver) policy(ref policyRef) *followedPolicy {
 }
 
 // root returns a policy's root as read no longer than maxAge ago.
-func (d *Driver) root(ctx context.Context, ref policyRef, maxAge time.Duration) (rootPolicy, error) {
+func (d *policyDriver) root(ctx context.Context, ref policyRef, maxAge time.Duration) (rootPolicy, error) {
 	followed := d.policy(ref)
 	followed.mu.Lock()
 	defer followed.mu.Unlock()
@@ -165,7 +165,7 @@ func (d *Driver) root(ctx context.Context, ref policyRef, maxAge time.Duration) 
 	return followed.root, nil
 }
 
-func (d *Driver) rememberRoot(root rootPolicy) {
+func (d *policyDriver) rememberRoot(root rootPolicy) {
 	followed := d.policy(root.policyRef)
 	followed.mu.Lock()
 	defer followed.mu.Unlock()

@@ -22,7 +22,7 @@ import (
 const clusterSetLabel = ClusterGroup + "/clusterset"
 
 // Preflight implements driver.Surveyor.
-func (d *Driver) Preflight(ctx context.Context, request driver.Request, findings []fleet.Finding) error {
+func (d *policyDriver) Preflight(ctx context.Context, request driver.Request, findings []fleet.Finding) error {
 	faults, err := d.policyFaults(ctx, request.Target, findings)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func clustersByPolicyNamespace(findings []fleet.Finding) map[string][]fleet.Clus
 	return byNamespace
 }
 
-func (d *Driver) policyFaults(ctx context.Context, target spec.Target, findings []fleet.Finding) (faults []error, err error) {
+func (d *policyDriver) policyFaults(ctx context.Context, target spec.Target, findings []fleet.Finding) (faults []error, err error) {
 	checked := map[string]bool{}
 	for _, found := range findings {
 		for i, name := range found.Goal.Policies {
@@ -129,7 +129,7 @@ func policyFault(root rootPolicy, target spec.Target, later []string) error {
 }
 
 // checkSets makes sure that a Placement in the namespace can select the clusters.
-func (d *Driver) checkSets(ctx context.Context, namespace string, clusters []fleet.Cluster) error {
+func (d *policyDriver) checkSets(ctx context.Context, namespace string, clusters []fleet.Cluster) error {
 	bindings, err := d.List(ctx, clusterSetBindings, kube.Query{Namespace: namespace})
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Step
 
 // Prepare implements driver.Mover. It covers all the remaining steps, so that
 // the copies are taken at the start of the run.
-func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation) error {
+func (d *policyDriver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observation) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range seen.Steps {
 		group.Go(func() error { return d.prepare(ctx, job, stepPolicy(step)) })
@@ -30,7 +30,7 @@ func (d *Driver) Prepare(ctx context.Context, job driver.Job, seen fleet.Observa
 }
 
 // prepare creates the binding last, so that cleanup, which goes backwards, deletes it first.
-func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef) error {
+func (d *policyDriver) prepare(ctx context.Context, job driver.Job, policy policyRef) error {
 	ensure := func(resource kube.Resource, build func(context.Context) (*kube.Object, error)) error {
 		entry := driver.Describe(resource, policy.namespace, runObject(job.Owner, policy).name)
 		return job.Ledger.Ensure(ctx, entry, func(ctx context.Context) (string, error) {
@@ -54,7 +54,7 @@ func (d *Driver) prepare(ctx context.Context, job driver.Job, policy policyRef) 
 	})
 }
 
-func (d *Driver) copyOf(ctx context.Context, owner fleet.Owner, policy policyRef) (*kube.Object, error) {
+func (d *policyDriver) copyOf(ctx context.Context, owner fleet.Owner, policy policyRef) (*kube.Object, error) {
 	root, err := d.root(ctx, policy, doubtedRootAge)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (d *Driver) copyOf(ctx context.Context, owner fleet.Owner, policy policyRef
 
 // checkDecision makes sure that the hub reads a Placement as it was meant: one
 // that has lost its predicate selects the whole fleet.
-func (d *Driver) checkDecision(ctx context.Context, owner fleet.Owner, policy policyRef) error {
+func (d *policyDriver) checkDecision(ctx context.Context, owner fleet.Owner, policy policyRef) error {
 	placement := runObject(owner, policy)
 	var decisions []*kube.Object
 	err := wait.ExponentialBackoffWithContext(ctx, decisionWait, func(ctx context.Context) (decided bool, err error) {

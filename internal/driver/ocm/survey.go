@@ -16,7 +16,7 @@ import (
 )
 
 // Survey implements driver.Surveyor.
-func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
+func (d *policyDriver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
 	if err := d.clusters.Fresh(ctx); err != nil {
 		return nil, explainUnserved(err)
 	}
@@ -55,7 +55,7 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 	return findings, nil
 }
 
-func (d *Driver) findings(target spec.Target, selected []managedCluster, readings map[string][]reading) []fleet.Finding {
+func (d *policyDriver) findings(target spec.Target, selected []managedCluster, readings map[string][]reading) []fleet.Finding {
 	findings, now := make([]fleet.Finding, len(selected)), time.Now()
 	for i, cluster := range selected {
 		job := driver.Job{Cluster: cluster.listed(d.Source).Ref, Target: target}
@@ -68,7 +68,7 @@ func (d *Driver) findings(target spec.Target, selected []managedCluster, reading
 }
 
 // surveyEveryPolicy measures each cluster against all that is placed on it.
-func (d *Driver) surveyEveryPolicy(ctx context.Context, selected []managedCluster) ([]fleet.Finding, error) {
+func (d *policyDriver) surveyEveryPolicy(ctx context.Context, selected []managedCluster) ([]fleet.Finding, error) {
 	readings := map[string][]reading{}
 	_, err := d.Each(ctx, policies, kube.Query{Labels: rootPolicyLabel}, func(object *kube.Object) {
 		namespace, name, _ := strings.Cut(object.GetName(), ".")
@@ -80,12 +80,12 @@ func (d *Driver) surveyEveryPolicy(ctx context.Context, selected []managedCluste
 	return d.findings(spec.Target{}, selected, readings), explainUnserved(err)
 }
 
-func (d *Driver) looksIn(namespace string) bool {
+func (d *policyDriver) looksIn(namespace string) bool {
 	return d.namespaces[0] == "" || slices.Contains(d.namespaces, namespace)
 }
 
 // resolve finds the roots that a target names, and reports all their faults at once.
-func (d *Driver) resolve(ctx context.Context, target spec.Target, selected []managedCluster) ([]rootPolicy, error) {
+func (d *policyDriver) resolve(ctx context.Context, target spec.Target, selected []managedCluster) ([]rootPolicy, error) {
 	var roots []rootPolicy
 	var faults []error
 	for _, name := range target.Policies {
@@ -110,7 +110,7 @@ func (d *Driver) resolve(ctx context.Context, target spec.Target, selected []man
 	return roots, nil
 }
 
-func (d *Driver) rootsCalled(ctx context.Context, ref policyRef) (roots []rootPolicy, err error) {
+func (d *policyDriver) rootsCalled(ctx context.Context, ref policyRef) (roots []rootPolicy, err error) {
 	namespaces := d.namespaces
 	if ref.namespace != "" {
 		if !d.looksIn(ref.namespace) {

@@ -20,15 +20,7 @@ const goneWithin = time.Minute
 
 // workDriver is the driver for a target of ManifestWorks. No cluster counts as
 // done already: each gets every work, one after the other.
-type workDriver struct{ *Driver }
-
-// For picks between policies and ManifestWorks.
-func (d *Driver) For(target spec.Target) driver.Driver {
-	if len(target.ManifestWorks) > 0 {
-		return workDriver{d}
-	}
-	return d
-}
+type workDriver struct{ *policyDriver }
 
 func applyStep(template string) string { return "apply " + template }
 
@@ -155,7 +147,7 @@ func (d workDriver) Settle(ctx context.Context, job driver.Job, seen fleet.Obser
 	if _, err := d.deleteWorks(ctx, job, func(step string, made work) bool { return made.lack != "" && !slices.Contains(job.Done, step) }); err != nil {
 		return err
 	}
-	return d.Driver.Settle(ctx, job, seen, edits)
+	return d.policyDriver.Settle(ctx, job, seen, edits)
 }
 
 func (workDriver) Blame(context.Context, driver.Job) string {

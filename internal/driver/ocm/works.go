@@ -91,7 +91,7 @@ func (e expectedValue) lack(manifests []map[string]any) string {
 }
 
 // template reads a ManifestWorkReplicaSet as the ManifestWork that it stands for, less its name.
-func (d *Driver) template(ctx context.Context, ref policyRef) (*kube.Object, error) {
+func (d *policyDriver) template(ctx context.Context, ref policyRef) (*kube.Object, error) {
 	if !d.looksIn(ref.namespace) {
 		return nil, driver.Refusef("ManifestWorkReplicaSet %s is outside the source's namespaces", ref)
 	}
