@@ -121,14 +121,14 @@ spec: {clusters: [$F-a], manifestWorkTemplates: [prepare, upgrade], remediationS
 
 func TestAProgramGetsItsInputsAndATimeoutEndsItsChildren(t *testing.T) {
 	e, h := newHubless(t, `args: ["two words; $(not run)"]`)
-	e.plugins.Env = []string{"HOME"}
+	e.plugins.Env = []string{"PATH"} // long enough to be masked
 	h.setScript(`env | cut -d= -f1 | grep -vE '^(PWD|SHLVL|_)$' | sort | xargs > names; echo "$1|$REFIT_FROM|$REFIT_TO_MINOR|$REFIT_LABELS" > inputs
-		sleep 600 & echo $! > child; echo draining; wait`)
+		sleep 600 & echo $! > child; echo "draining $PATH"; wait`)
 	e.start()
 	e.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 4s}"))
 	e.awaitEnd("r", plan.RunFailed, "")
-	e.Expect("timed_out draining", `select outcome, detail from step_history`)
-	equal(t, h.read("names"), "HOME PATH REFIT_CLUSTER REFIT_CONTEXT REFIT_FROM REFIT_LABELS REFIT_SOURCE REFIT_TO REFIT_TO_MINOR")
+	e.Expect("timed_out draining $PATH", `select outcome, detail from step_history`)
+	equal(t, h.read("names"), "PATH REFIT_CLUSTER REFIT_CONTEXT REFIT_FROM REFIT_LABELS REFIT_SOURCE REFIT_TO REFIT_TO_MINOR")
 	equal(t, h.read("inputs"), "two words; $(not run)|1.32.9|1.33|kind=hubless")
 	child, err := strconv.Atoi(h.read("child"))
 	testenv.Must(t, err)
@@ -149,4 +149,45 @@ func TestAnIdempotentProgramIsRunAgainAfterATakeover(t *testing.T) {
 	testenv.Await(t, "a second run of the program", func() bool { return h.read("asked") == "1.33.4\n1.33.4" })
 	h.upgradeOnceAsked()
 	e.awaitEnd("r", plan.RunSucceeded, "")
+}
+
+func TestAnotherWorkerWaitsForAProgramThatWasLeftAndCanEndIt(t *testing.T) {
+	e, h := newHubless(t, "")
+	h.setScript(`trap 'echo yes > ended; exit 1' TERM; echo "$REFIT_TO" >> asked; sleep 600 & wait`)
+	e.startScheduler()
+	stopWorker := e.startWorker()
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}"))
+	h.upgradeOnceAsked()
+	stopWorker()
+	e.startWorker()
+	e.Await("running 2", `select state, attempts from job_history`)
+	e.awaitReason("r", "the program is running")
+	_, err := e.store.Abort(t.Context(), "tester", "r")
+	testenv.Must(t, err)
+	e.awaitEnd("r", plan.RunAborted, "")
+	equal(t, []string{h.read("asked"), h.read("ended")}, []string{"1.33.4", "yes"})
+}
+
+func TestAProgramIsNeverAskedToGoBackwards(t *testing.T) {
+	e, h := newHubless(t, "")
+	e.start()
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}\n  paused: true"))
+	e.awaitReason("r", "paused")
+	testenv.Must(t, errors.Join(h.SetVersion(t.Context(), "1.34.1"), h.SetNode(t.Context(), "v1.32.9", "Linux", true)))
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}"))
+	e.awaitEnd("r", plan.RunPartial, "")
+	e.expectReason("a", "never goes backwards")
+	equal(t, h.read("asked"), "")
+}
+
+func TestAWorkTemplateThatWasEditedInMidRunIsNotApplied(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", old))
+	testenv.Must(t, w.AddWorkTemplate(t.Context(), "upgrade"))
+	w.start()
+	w.apply(rollout("r", "\n  target: {manifestWorks: [$F/upgrade]}\n  paused: true"))
+	w.awaitReason("r", "paused")
+	objectAt{sim.WorkTemplates, w.Name, "upgrade"}.patch(t, w.Hub, `{"spec": {"manifestWorkTemplate": {"deleteOption": {"propagationPolicy": "Foreground"}}}}`)
+	w.apply(rollout("r", "\n  target: {manifestWorks: [$F/upgrade]}"))
+	w.awaitEnd("r", plan.RunFailed, "")
+	w.expectReason("a", "has been edited since")
 }

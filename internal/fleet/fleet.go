@@ -57,6 +57,8 @@ type Cluster struct {
 type Goal struct {
 	// Policies are those placed on the cluster, as NAMESPACE/NAME, in order.
 	Policies []string `json:"policies,omitempty"`
+	// Works holds a digest of each ManifestWork template, as the survey found it.
+	Works map[string]string `json:"works,omitempty"`
 	// Version is where the last of Hops leads.
 	Version string `json:"version,omitempty"`
 	Hops    []Hop  `json:"hops,omitempty"`

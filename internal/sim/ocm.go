@@ -37,7 +37,7 @@ var (
 // or by minimal ones if that is empty.
 func (s *Server) InstallOCM(ctx context.Context, crds string) error {
 	if err := s.install(ctx, []kind{{ManagedClusters, true}, {clusterSets, true}, {ClusterSetBindings, false}, {Placements, false},
-		{placementDecisions, false}, {Policies, false}, {PlacementBindings, false}, {ManifestWorks, false}, {workTemplates, false}}, under(crds, "ocm")...); err != nil {
+		{placementDecisions, false}, {Policies, false}, {PlacementBindings, false}, {ManifestWorks, false}, {WorkTemplates, false}}, under(crds, "ocm")...); err != nil {
 		return err
 	}
 	_, err := s.create(ctx, clusterSets, clusterSets.New("", "global", fields{"spec": fields{

@@ -11,19 +11,19 @@ import (
 
 const workGroup = "work.open-cluster-management.io"
 
-// ManifestWorks are what a hub asks its clusters to apply.
+// What a hub asks its clusters to apply, and the templates for it.
 var (
 	ManifestWorks = kube.NewResource(workGroup, "v1", "manifestworks", "ManifestWork")
-	workTemplates = kube.NewResource(workGroup, "v1alpha1", "manifestworkreplicasets", "ManifestWorkReplicaSet")
+	WorkTemplates = kube.NewResource(workGroup, "v1alpha1", "manifestworkreplicasets", "ManifestWorkReplicaSet")
 )
 
 // AddWorkTemplate makes a template whose work is complete once its cluster reports
 // phase=done. A cluster then runs the version of the policy of the same name, if there is one.
 func (f *OCM) AddWorkTemplate(ctx context.Context, name string) error {
-	template := workTemplates.New(f.Name, name, fields{"spec": fields{"cascadeDeletionPolicy": "Background", "placementRefs": list{fields{"name": "none"}},
+	template := WorkTemplates.New(f.Name, name, fields{"spec": fields{"cascadeDeletionPolicy": "Background", "placementRefs": list{fields{"name": "none"}},
 		"manifestWorkTemplate": fields{"workload": fields{"manifests": list{fields{"apiVersion": "v1", "kind": "ConfigMap", "metadata": fields{"name": name}}}}}}})
 	template.SetAnnotations(map[string]string{"openshift-cluster-group-upgrades/expectedValues": `[{"manifestIndex": 0, "name": "phase", "value": "done"}]`})
-	_, err := f.server.create(ctx, workTemplates, template)
+	_, err := f.server.create(ctx, WorkTemplates, template)
 	return err
 }
 

@@ -79,7 +79,8 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 	// The program's state is read first: what it has done by its end must be in the reading.
 	value, _ := d.executions.Load(keyOf(job))
 	e, _ := value.(*execution)
-	wasRunning := e.running()
+	orphaned := e == nil && groupOf(job).alive()
+	wasRunning := e.running() || orphaned
 	r := d.read(ctx, listed, "")
 	if !r.Same(job.Cluster) {
 		return driver.Gone(job), nil
@@ -88,14 +89,14 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 	records, err := d.records.Records(ctx, d.source, listed.Name)
 	r.Labels = labels(listed, records[listed.Name])
 	seen := d.judge(&r, job, e)
-	if seen.Basis = r; wasRunning && seen.Progress == fleet.Reached {
-		seen.Progress = fleet.UnderWay
+	if seen.Basis, seen.Standing = r, wasRunning; wasRunning && job.Step != "" {
+		seen.Progress, seen.Waiting = fleet.UnderWay, "the program is running"
 	}
 	return seen, err
 }
 
 func (d *Driver) judge(r *reading, job driver.Job, e *execution) fleet.Observation {
-	seen := fleet.Observation{Cluster: r.Cluster, NotReady: r.Unhealthy, Standing: e.running()}
+	seen := fleet.Observation{Cluster: r.Cluster, NotReady: r.Unhealthy}
 	if !r.server.Valid() {
 		seen.Unknown = r.Unhealthy
 	}
@@ -115,6 +116,8 @@ func (d *Driver) judge(r *reading, job driver.Job, e *execution) fleet.Observati
 	}
 	if from := version.Read(r.next.From); from.Valid() && r.server.MinorsAbove(from) < 0 {
 		seen.Blocked = fmt.Sprintf("the cluster has gone back to %s since the survey", r.server)
+	} else if to := version.Read(r.next.Version); from.Valid() && (r.server.MinorsAbove(to) > 0 || !d.command.MinorOnly && r.server.Compare(to) > 0) {
+		seen.Blocked = fmt.Sprintf("its API server is on %s, ahead of the next step's %s, and Refit never goes backwards", r.server, to)
 	}
 	if job.Started && len(seen.Steps) > 0 {
 		seen.Irrevocable = "what the program did is not undone, and what it asked of a cloud may still take effect"
@@ -133,14 +136,12 @@ func (d *Driver) judgeStep(seen *fleet.Observation, job driver.Job, e *execution
 		seen.Detail, seen.Failure = e.tail(), e.failure()
 	}
 	switch {
-	case ours && e.running():
-		seen.Waiting = "the program is running"
 	case seen.Failure != "":
 	case lack == "":
 		seen.Progress = fleet.Reached
 	case ours:
 		seen.Waiting = "the program has succeeded, but " + lack
-	case d.command.Idempotent && len(seen.Steps) > 0:
+	case d.command.Idempotent && len(seen.Steps) > 0 && seen.Steps[0] == job.Step && seen.Blocked == "":
 		seen.Progress = fleet.Interrupted
 	default:
 		seen.Waiting = "the worker that ran the program is gone, and it is not run again: " + lack
@@ -163,7 +164,7 @@ func (d *Driver) Step(ctx context.Context, job driver.Job, seen fleet.Observatio
 	r, _ := seen.Basis.(reading)
 	listed, _ := d.listed(job.Cluster.Name)
 	to := version.Read(r.next.Version)
-	e, err := d.plugins.start(seen.Steps[0], d.command, []string{
+	e, err := d.plugins.start(seen.Steps[0], groupOf(job), d.command, []string{
 		"REFIT_CLUSTER=" + listed.Name, "REFIT_CONTEXT=" + listed.Context, "REFIT_SOURCE=" + d.source, "REFIT_LABELS=" + k8slabels.Set(r.Labels).String(),
 		"REFIT_FROM=" + r.server.String(), "REFIT_TO=" + to.String(), "REFIT_TO_MINOR=" + to.Series(),
 	}, func() { d.signals.Notify(listed.Name) })
@@ -178,6 +179,8 @@ func (d *Driver) Settle(ctx context.Context, job driver.Job, seen fleet.Observat
 	if value, held := d.executions.LoadAndDelete(keyOf(job)); held {
 		e, _ := value.(*execution)
 		e.end()
+	} else {
+		groupOf(job).end(func() bool { return false })
 	}
 	if edits.IsZero() || seen.Gone {
 		return nil

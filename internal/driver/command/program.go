@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -18,8 +16,8 @@ import (
 
 const (
 	tailSize = 1200
-	// killAfter is how long a program has to heed SIGTERM.
-	killAfter = 5 * time.Second
+	// shortestSecret is the length from which a passed value is masked in output.
+	shortestSecret = 8
 )
 
 // Plugins is where a worker finds programs, and what it lets them see.
@@ -47,30 +45,41 @@ func (p Plugins) find(program string) (string, error) {
 type execution struct {
 	step    string
 	command *exec.Cmd
+	group   group
+	// masks hides the values that were passed from the worker's environment.
+	masks *strings.Replacer
 	// output is a file and not a pipe, so that a program can outlive its worker.
 	output *os.File
 	ended  chan struct{}
 }
 
 // start runs the program with no shell, in a process group of its own.
-func (p Plugins) start(step string, command spec.Command, inputs []string, onEnd func()) (*execution, error) {
+func (p Plugins) start(step string, own group, command spec.Command, inputs []string, onEnd func()) (*execution, error) {
 	path, err := p.find(command.Program)
 	if err != nil {
 		return nil, err
 	}
+	lock, err := own.create()
+	if err != nil {
+		return nil, driver.Refusef("%w", err)
+	}
+	defer func() { _ = lock.Close() }() // the program has its own copy
 	output, err := os.CreateTemp("", "refit-output-")
 	if err != nil {
-		return nil, err
+		return nil, driver.Refusef("%w", err)
 	}
-	for _, name := range append([]string{"PATH"}, p.Env...) {
-		if value, set := os.LookupEnv(name); set {
-			inputs = append([]string{name + "=" + value}, inputs...)
-		}
+	env, masks := p.environment()
+	e := &execution{step: step, group: own, masks: masks, output: output, ended: make(chan struct{}),
+		command: &exec.Cmd{Path: path, Args: append([]string{path}, command.Args...), Env: append(env, inputs...), Dir: p.Dir,
+			Stdout: output, Stderr: output, ExtraFiles: []*os.File{lock}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}}
+	if err = os.Remove(output.Name()); err == nil {
+		err = e.command.Start()
 	}
-	e := &execution{step: step, output: output, ended: make(chan struct{}), command: &exec.Cmd{Path: path, Args: append([]string{path}, command.Args...),
-		Env: inputs, Dir: p.Dir, Stdout: output, Stderr: output, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}}
-	if err := cmp.Or(os.Remove(output.Name()), e.command.Start()); err != nil {
+	if err != nil {
 		return nil, driver.Refusef("%w", errors.Join(err, output.Close()))
+	}
+	if _, err := fmt.Fprint(lock, e.command.Process.Pid); err != nil {
+		return nil, driver.Refusef("%w", errors.Join(err, e.command.Process.Kill(), e.command.Wait(), output.Close()))
 	}
 	go func() {
 		_ = e.command.Wait() // the status is in ProcessState
@@ -105,25 +114,34 @@ func (e *execution) tail() string {
 	if err != nil {
 		return ""
 	}
-	from := max(0, info.Size()-tailSize)
-	text, _ := io.ReadAll(io.NewSectionReader(e.output, from, tailSize)) // what could be read is still worth showing
-	if from > 0 {
-		return "[shortened] " + strings.TrimSpace(string(text))
+	// More is read than is kept, so that a value that the cut would split is masked first.
+	const margin = 64 << 10
+	from := max(0, info.Size()-margin)
+	read, _ := io.ReadAll(io.NewSectionReader(e.output, from, margin)) // what could be read is still worth showing
+	text := strings.TrimSpace(e.masks.Replace(string(read)))
+	if len(text) > tailSize {
+		return "[shortened] " + text[len(text)-tailSize:]
 	}
-	return strings.TrimSpace(string(text))
+	return text
 }
 
 // end stops the program and whatever it started, and lets go of its output.
 func (e *execution) end() {
-	// A signal fails only if the group is gone already.
-	if group := -e.command.Process.Pid; e.running() {
-		_ = syscall.Kill(group, syscall.SIGTERM)
-		select {
-		case <-e.ended:
-		case <-time.After(killAfter):
+	e.group.end(e.running)
+	_ = e.output.Close() // it was only read
+}
+
+func (p Plugins) environment() (env []string, masks *strings.Replacer) {
+	env = []string{"PATH=" + os.Getenv("PATH")}
+	var pairs []string
+	for _, name := range p.Env {
+		value, set := os.LookupEnv(name)
+		if set {
+			env = append(env, name+"="+value)
 		}
-		_ = syscall.Kill(group, syscall.SIGKILL)
-		<-e.ended
+		if len(value) >= shortestSecret {
+			pairs = append(pairs, value, "$"+name)
+		}
 	}
-	_ = e.output.Close()
+	return env, strings.NewReplacer(pairs...)
 }

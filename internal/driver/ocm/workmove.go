@@ -3,6 +3,7 @@ package ocm
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -32,9 +33,17 @@ func (d workDriver) Survey(ctx context.Context, request driver.Request) (finding
 	if err := d.clusters.Fresh(ctx); err != nil {
 		return nil, explainUnserved(err)
 	}
+	goal := fleet.Goal{Works: map[string]string{}}
+	for _, template := range request.Target.ManifestWorks {
+		object, err := d.template(ctx, parsePolicyRef(template))
+		if err != nil {
+			return nil, err
+		}
+		goal.Works[template] = digest(object)
+	}
 	for _, cluster := range d.clusters.All() {
 		if listed := cluster.listed(d.Source); !cluster.Deleting && request.Selects(listed) {
-			found := fleet.Finding{Observation: fleet.Observation{Cluster: listed, NotReady: cluster.unusable}}
+			found := fleet.Finding{Goal: goal, Observation: fleet.Observation{Cluster: listed, NotReady: cluster.unusable}}
 			for _, template := range request.Target.ManifestWorks {
 				found.Steps = append(found.Steps, applyStep(template))
 			}
@@ -44,14 +53,14 @@ func (d workDriver) Survey(ctx context.Context, request driver.Request) (finding
 	return findings, nil
 }
 
-func (d workDriver) Preflight(ctx context.Context, request driver.Request, _ []fleet.Finding) error {
-	faults := []error{d.Require(ctx, slices.Concat(kube.Permissions(managedClusters, "", "patch"),
-		kube.Permissions(manifestWorks, "", "get", "list", "watch", "create", "delete")))}
-	for _, template := range request.Target.ManifestWorks {
-		_, err := d.template(ctx, parsePolicyRef(template))
-		faults = append(faults, err)
-	}
-	return errors.Join(faults...)
+func digest(template *kube.Object) string {
+	text, _ := json.Marshal(template.Object) // it was decoded from JSON
+	return names.Hash(string(text))
+}
+
+func (d workDriver) Preflight(ctx context.Context, _ driver.Request, _ []fleet.Finding) error {
+	return d.Require(ctx, slices.Concat(kube.Permissions(managedClusters, "", "patch"),
+		kube.Permissions(manifestWorks, "", "get", "list", "watch", "create", "delete")))
 }
 
 func (d workDriver) Observe(ctx context.Context, job driver.Job) (fleet.Observation, error) {
@@ -127,6 +136,9 @@ func (d workDriver) Step(ctx context.Context, job driver.Job, seen fleet.Observa
 	object, err := d.template(ctx, parsePolicyRef(template))
 	if err != nil {
 		return err
+	}
+	if digest(object) != job.Goal.Works[template] {
+		return driver.Refusef("ManifestWorkReplicaSet %s has been edited since the run was planned", template)
 	}
 	object.SetNamespace(job.Cluster.Name)
 	object.SetName(workName(job.Owner, template))
