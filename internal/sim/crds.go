@@ -30,12 +30,15 @@ func (k kind) minimal() *kube.Object {
 	if k.clusterScoped {
 		scope = "Cluster"
 	}
-	return definitions.New("", k.GroupResource().String(), fields{"spec": fields{
+	definition := definitions.New("", k.GroupResource().String(), fields{"spec": fields{
 		"group": k.Group, "scope": scope,
 		"names": fields{"kind": k.Kind, "plural": k.Resource.Resource, "singular": strings.ToLower(k.Kind)},
 		"versions": list{fields{"name": k.Version, "served": true, "storage": true, "subresources": fields{"status": fields{}},
 			"schema": fields{"openAPIV3Schema": fields{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}},
 	}})
+	// The API server asks this of any group under k8s.io.
+	definition.SetAnnotations(map[string]string{"api-approved.kubernetes.io": "unapproved, simulated"})
+	return definition
 }
 
 // install serves kinds: by the definitions in the given folders where those have
