@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -99,12 +98,7 @@ func newTheatre(t *testing.T, start string, fleet []fleet.Cluster) *theatre {
 // applyTo takes documents as "Kind name {spec}".
 func applyTo(t testing.TB, db *store.Store, documents ...string) {
 	t.Helper()
-	var text string
-	for _, document := range documents {
-		parts := strings.SplitN(document, " ", 3)
-		text += fmt.Sprintf("---\n{apiVersion: refit.dev/v1, kind: %s, metadata: {name: %s}, spec: %s}\n", parts[0], parts[1], parts[2])
-	}
-	set, err := spec.Parse(spec.File{Name: "test.yaml", Data: []byte(text)})
+	set, err := spec.Parse(spec.File{Name: "test.yaml", Data: []byte(testenv.Documents(documents...))})
 	testenv.Must(t, err)
 	_, err = db.Apply(t.Context(), store.Submission{Set: set, User: "tester"})
 	testenv.Must(t, err)

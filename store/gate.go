@@ -18,7 +18,7 @@ type Passage struct {
 	Halt *Halt
 	// Deadline is when the step times out.
 	Deadline time.Time
-	// Closes is when its window does; zero if it has none.
+	// Closes is when the calendar would no longer let it start; zero for never.
 	Closes time.Time
 }
 
@@ -84,8 +84,8 @@ func (s *Store) tryGate(ctx context.Context, job Job, step string, labels map[st
 	var deadline time.Time
 	err = s.together(ctx, pass, []any{job.ID, job.Fence, revision, now, step, labels, plan.StepKind(step), now.Add(job.Spec.Strategy.StepTimeout.Std()),
 		verdict.Window, orNil(verdict.Opens), orNil(verdict.Closes), verdict.Overridden}, &deadline)
-	if passage.Deadline = asked.Add(deadline.Sub(now)); !verdict.Closes.IsZero() {
-		passage.Closes = asked.Add(verdict.Closes.Sub(now))
+	if passage.Deadline = asked.Add(deadline.Sub(now)); !verdict.Ends.IsZero() {
+		passage.Closes = asked.Add(verdict.Ends.Sub(now))
 	}
 	return passage, err
 }

@@ -38,10 +38,10 @@ type job struct {
 	// writeFault is why the open step's request has not been accepted yet.
 	writeFault error
 	// blindSince is when the hub stopped answering; zero while it does.
-	blindSince   time.Time
-	windowCloses time.Time
-	noted        string
-	notedAt      time.Time
+	blindSince time.Time
+	gateCloses time.Time
+	noted      string
+	notedAt    time.Time
 	// over is set once the job has left this worker's hands.
 	over bool
 }
@@ -174,7 +174,7 @@ func (j *job) passGate(ctx context.Context, seen fleet.Observation, step string)
 	case passage.Closed != "":
 		return false, j.yield(ctx, store.Yielding{Reason: passage.Closed})
 	}
-	j.Deadline, j.windowCloses = passage.Deadline, passage.Closes
+	j.Deadline, j.gateCloses = passage.Deadline, passage.Closes
 	return true, nil
 }
 
@@ -196,7 +196,7 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 		edits = j.Spec.Actions.Before
 	}
 	j.writeFault = j.post.withinLease(ctx, func(ctx context.Context) error {
-		ctx, cancel := context.WithDeadline(ctx, cmp.Or(j.windowCloses, j.Deadline))
+		ctx, cancel := context.WithDeadline(ctx, j.writeBy())
 		defer cancel()
 		return j.driver.Step(ctx, j.forDriver(), seen, edits)
 	})
@@ -212,6 +212,14 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	j.doubtful = true
 	j.pause.wait(ctx)
 	return nil
+}
+
+// writeBy keeps a request that is held up from being sent out of hours, or out of time.
+func (j *job) writeBy() time.Time {
+	if !j.gateCloses.IsZero() && j.gateCloses.Before(j.Deadline) {
+		return j.gateCloses
+	}
+	return j.Deadline
 }
 
 func (j *job) noteWritten(ctx context.Context) error {

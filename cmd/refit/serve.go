@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -62,6 +63,7 @@ func (a *app) workerCommand() *cobra.Command {
 func workerFlags(command *cobra.Command, config *worker.Config) {
 	command.Flags().StringSliceVar(&config.Sources, "source", nil, "serve only this source (repeatable); the default is all that the kubeconfig reaches")
 	command.Flags().IntVar(&config.Capacity, "capacity", 1000, "most jobs of one source at once")
+	command.Flags().DurationVar(&config.Lease, "lease", 12*time.Second, "how long after its last sign of life its jobs pass to other workers")
 }
 
 func (a *app) makesStreams(command *cobra.Command) *cobra.Command {
@@ -73,6 +75,9 @@ func (a *app) makesStreams(command *cobra.Command) *cobra.Command {
 func (a *app) serve(ctx context.Context, schedule *scheduler.Config, work *worker.Config) error {
 	if work != nil && work.Capacity < 0 {
 		return usagef("--capacity must be at least 1")
+	}
+	if work != nil && work.Lease != 0 && work.Lease < time.Second {
+		return usagef("--lease must be at least 1s")
 	}
 	db, err := a.openStore(ctx)
 	if err != nil {

@@ -87,6 +87,8 @@ type Verdict struct {
 	Opening
 	// Overridden is the override's reason, if the step is open only by it.
 	Overridden string
+	// Ends is when an open step's leave to start runs out; zero for never.
+	Ends time.Time
 }
 
 // WindowsOf names the windows that apply to a cluster.
@@ -127,6 +129,9 @@ func (c Calendar) TooShort(step Step) string {
 func (c Calendar) Check(step Step, now time.Time) Verdict {
 	windows := c.applying(step.Labels)
 	verdict := c.at(step, windows, now)
+	if verdict.Closed == "" {
+		verdict.Ends = c.ends(step, verdict, now)
+	}
 	last := verdict.Closed
 	// Each turn ends a freeze or reaches an opening, and a freeze ends only once.
 	for next := verdict; next.Closed != ""; next = c.at(step, windows, next.Until) {
@@ -138,6 +143,25 @@ func (c Calendar) Check(step Step, now time.Time) Verdict {
 		verdict.Closed += ", and then " + last
 	}
 	return verdict
+}
+
+// ends is the first of the window's close, the override's end and the next freeze.
+func (c Calendar) ends(step Step, open Verdict, now time.Time) time.Time {
+	ends := open.Closes
+	limit := func(at time.Time) {
+		if at.After(now) && (ends.IsZero() || at.Before(ends)) {
+			ends = at
+		}
+	}
+	if open.Overridden != "" {
+		limit(step.Override.Ends())
+	}
+	for _, f := range c.freezes {
+		if f.holds(step, f.from) {
+			limit(f.from)
+		}
+	}
+	return ends
 }
 
 // at answers for one instant. Its Until is only the next time that is worth asking about.

@@ -95,3 +95,20 @@ func TestWindowsFreezesAndOverrides(t *testing.T) {
 		t.Errorf("a window with no selector took a cluster that has its own: %v", got)
 	}
 }
+
+func TestLeaveToStartEndsWithTheWindowTheOverrideOrTheNextFreeze(t *testing.T) {
+	c := calendarOf(t, `Window nightly {cron: "0 1 * * *", duration: 2h}`, `Freeze peak {selector: env=prod, from: "2027-01-05 02:00", until: 2027-01-06}`)
+	for want, step := range map[string]Step{
+		"03:00": {},
+		"02:00": {Labels: map[string]string{"env": "prod"}},
+		"00:00": {ActionsOnly: true},
+	} {
+		if got := c.Check(step, time.Date(2027, 1, 5, 1, 30, 0, 0, time.UTC)).Ends.Format("15:04"); got != want {
+			t.Errorf("%+v: got %s, want %s", step, got, want)
+		}
+	}
+	lifted := Step{Override: &spec.Override{Reason: "CVE", Bypass: []string{"window"}, Until: "2027-01-04 13:00"}}
+	if got := c.Check(lifted, time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)).Ends.Format("15:04"); got != "13:00" {
+		t.Errorf("under an override: got %s", got)
+	}
+}

@@ -177,6 +177,7 @@ func (c *Client) patch(ctx context.Context, resource Resource, namespace, name s
 		options.FieldValidation = "" // it would have the server decode twice, and labels have no schema to break
 	}
 	request := c.request("PATCH", resource, namespace).Name(name).SetHeader("Content-Type", string(types.MergePatchType)).Body(body)
+	request.MaxRetries(0) // the caller tries again, and passes the gate first
 	patched := &Object{}
 	err = receive(ctx, withOptions(request, &options), &patched.Object)
 	return patched, err

@@ -33,6 +33,8 @@ const startTimeout = 2 * time.Minute
 type Server struct {
 	// Kubeconfig is the path of a file with one context, whose user is an admin.
 	Kubeconfig string
+	// Etcd is the URL of its storage.
+	Etcd string
 	// Client and API are the simulator's own; API also writes status.
 	Client *kube.Client
 	API    dynamic.Interface
@@ -58,6 +60,7 @@ func StartServer(ctx context.Context, dir string) (server *Server, err error) {
 		return nil, err
 	}
 	clients, peers := fmt.Sprintf("http://127.0.0.1:%d", ports[0]), fmt.Sprintf("http://127.0.0.1:%d", ports[1])
+	s.Etcd = clients
 	if s.etcd, err = StartProcess(s.path("etcd.log"), nil, asset("etcd"), "--data-dir="+s.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+clients, "--advertise-client-urls="+clients,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers); err != nil {

@@ -173,8 +173,13 @@ func (o *Override) Lifts(what string, now time.Time) bool {
 	if o == nil || !slices.Contains(o.Bypass, what) {
 		return false
 	}
-	until, err := instant(o.Until, time.UTC, 1)
-	return o.Until == "" || err == nil && now.Before(until)
+	return o.Until == "" || now.Before(o.Ends())
+}
+
+// Ends is the first instant after the override; zero if it has no end.
+func (o *Override) Ends() time.Time {
+	until, _ := instant(o.Until, time.UTC, 1) // it was checked when it was read
+	return until
 }
 
 func (o *Override) check(d *decoder, path string) {

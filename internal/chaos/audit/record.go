@@ -1,0 +1,56 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Record is what the SQL views say.
+type Record struct {
+	runs    []runRow
+	jobs    []jobRow
+	steps   []stepRow
+	objects []objectRow
+}
+
+type runRow struct{ Rollout, State, Reason string }
+
+type jobRow struct {
+	Rollout, Cluster, State, Reason string
+	Started, Finished               *time.Time
+}
+
+type stepRow struct {
+	Rollout, Cluster, Step, Outcome string
+	Started, Finished               time.Time
+}
+
+type objectRow struct {
+	Kind, Name string
+	Created    time.Time
+	Deleted    bool
+	Reason     string
+}
+
+// ReadRecord reads the views.
+func ReadRecord(ctx context.Context, db *pgxpool.Pool) (r Record, err error) {
+	err = errors.Join(
+		read(ctx, db, &r.runs, `select rollout, state, reason from refit.run_history`),
+		read(ctx, db, &r.jobs, `select rollout, cluster_name, state, reason, started_at, finished_at from refit.job_history`),
+		read(ctx, db, &r.steps, `select rollout, regexp_replace(cluster, '.*/', ''), step, coalesce(outcome, 'open'), started_at, coalesce(finished_at, now())
+			from refit.step_history order by started_at`),
+		read(ctx, db, &r.objects, `select kind, name, created_at, deleted_at is not null, reason from refit.copied_resources`))
+	return r, err
+}
+
+func read[T any](ctx context.Context, db *pgxpool.Pool, into *[]T, query string) error {
+	rows, err := db.Query(ctx, query)
+	if err == nil {
+		*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
+	}
+	return err
+}

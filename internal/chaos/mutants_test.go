@@ -1,0 +1,87 @@
+package chaos
+
+import (
+	"encoding/json"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/chaos/audit"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+var withMutants = flag.Bool("mutants", false, "also build Refit with each safeguard broken, and expect the audit to notice")
+
+type mutation struct{ file, old, new string }
+
+// mutants are Refit with one safeguard taken out, and the rule that must then be broken.
+var mutants = map[string]struct {
+	rule      string
+	mutations []mutation
+}{
+	"fencing": {"repeated", []mutation{
+		{"store/store.go", "if err == nil && tag.RowsAffected() == 0 {", "if false {"},
+		{"store/jobs.go", "args...)), ErrLost)", "args...)), nil)"},
+		{"worker/shift.go", "func() { end(errLeaseExpired) }", "func() {}"},
+		{"worker/shift.go", "*s.leaseEnd.Load()", "time.Now().Add(time.Hour)"},
+	}},
+	"the gate": {"hours", []mutation{
+		{"store/gate.go", `if verdict.Closed != "" {`, "if false {"},
+		{"store/gate.go", "!verdict.Ends.IsZero()", "false"},
+	}},
+	"the ledger": {"ledger", []mutation{
+		{"worker/ledger.go", "entry, err := j.store.RecordObject(ctx, j.Hold, object)", "entry, err := struct{ID int64; UID string}{}, error(nil)"},
+	}},
+}
+
+// overlay writes the file by which go build compiles other text in place of the project's.
+func overlay(t *testing.T, mutations []mutation) string {
+	dir, replace := t.TempDir(), map[string]string{}
+	for _, m := range mutations {
+		original, mutated := testenv.Path(m.file), filepath.Join(dir, strings.ReplaceAll(m.file, "/", "-"))
+		text, err := os.ReadFile(mutated)
+		if err != nil {
+			text, err = os.ReadFile(original)
+		}
+		if testenv.Must(t, err); !strings.Contains(string(text), m.old) {
+			t.Fatalf("%s no longer has %q", m.file, m.old)
+		}
+		testenv.Must(t, os.WriteFile(mutated, []byte(strings.Replace(string(text), m.old, m.new, 1)), 0o600))
+		replace[original] = mutated
+	}
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), text, 0o600))
+	return filepath.Join(dir, "overlay.json")
+}
+
+// Without -mutants this checks only that each mutation still finds its place.
+func TestTheAuditNoticesABrokenSafeguard(t *testing.T) {
+	for name, mutant := range mutants {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			changes := overlay(t, mutant.mutations)
+			if !*withMutants {
+				return
+			}
+			var faults []fault
+			for i := range 3 {
+				stop := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == "SIGSTOP a worker" })]
+				stop.lasts += 4 * time.Second
+				faults = append(faults, fault{stop, i, time.Duration(2+9*i) * time.Second})
+			}
+			n := planNight(rand.New(rand.NewPCG(1, 0)), 30*time.Second)
+			violations, _ := weather(t, testenv.Build(t, "-overlay", changes, refitPackage), n, faults)
+			first := slices.IndexFunc(violations, func(v audit.Violation) bool { return v.Rule == mutant.rule })
+			if first < 0 {
+				t.Fatalf("no violation of %q among %v", mutant.rule, violations)
+			}
+			t.Logf("%d violations, such as: %s", len(violations), violations[first].Detail)
+		})
+	}
+}
