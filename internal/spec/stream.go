@@ -16,10 +16,13 @@ import (
 // MaxFileSize is the largest file that Refit reads, in bytes.
 const MaxFileSize = 64 << 20
 
-// Limits on what aliases may expand to.
 const (
+	// maxAliasedNodes limits what aliases expand to. Each aliasedBytes of a value's text count as one more.
 	maxAliasedNodes = 200_000
+	aliasedBytes    = 64
 	maxDepth        = 100
+	// maxValues is more than kubectl fits in the largest file. Each costs the parser about 200 bytes.
+	maxValues = 5_000_000
 )
 
 // File is the content of one input, under the name that faults cite.
@@ -32,6 +35,9 @@ type File struct {
 func (f File) Objects() ([]*yaml.Node, Faults) {
 	if len(f.Data) > MaxFileSize {
 		return nil, Faults{{File: f.Name, Message: "is larger than the limit of 64 MiB"}}
+	}
+	if countValues(f.Data) > maxValues {
+		return nil, Faults{{File: f.Name, Message: "has more than the limit of 5,000,000 values: split it"}}
 	}
 	// Joined files carry a byte order mark at each seam.
 	stream := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(jsonAsYAML(f.Data), []byte("\n\ufeff"), []byte("\n"))))
@@ -46,10 +52,18 @@ func (f File) Objects() ([]*yaml.Node, Faults) {
 		}
 		if !expandsWithin(&document, &budget, 0, false) {
 			return objects, Faults{{File: f.Name, Line: document.Line,
-				Message: "nests deeper than 100 levels, or its aliases expand to more than 200,000 values"}}
+				Message: "nests deeper than 100 levels, or its aliases expand to more than 200,000 values or 12 MB"}}
 		}
 		objects = appendObjects(objects, document.Content[0])
 	}
+}
+
+// countValues goes by the marks that begin a value, without parsing.
+func countValues(data []byte) (count int) {
+	for _, mark := range []string{"[", "{", ",", "- ", "-\n", "-\r", ": ", ":\n", ":\r", "? "} {
+		count += bytes.Count(data, []byte(mark))
+	}
+	return count
 }
 
 var jsonEscape = regexp.MustCompile(`\\(?:[\\/]|u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4})`)
@@ -87,7 +101,7 @@ func appendObjects(objects []*yaml.Node, node *yaml.Node) []*yaml.Node {
 
 func expandsWithin(node *yaml.Node, budget *int, depth int, aliased bool) bool {
 	if aliased {
-		*budget--
+		*budget -= 1 + len(node.Value)/aliasedBytes
 	}
 	if *budget < 0 || depth > maxDepth {
 		return false
