@@ -139,6 +139,9 @@ func (a *app) printDrift(findings []fleet.Finding) error {
 		summary := summarise(found.Parts)
 		if found.Unknown != "" {
 			summary = "unknown: " + found.Unknown
+		} else if len(found.Parts) == 0 {
+			summary = "nothing was compared"
+			a.sayf("%s has no part to compare: check what was saved, and any --node-selector.", found.Cluster.ID())
 		}
 		var drifted any = found.Drifted()
 		if found.Unknown != "" && !found.Drifted() && a.format == output.Table {
@@ -154,20 +157,22 @@ func (a *app) printDrift(findings []fleet.Finding) error {
 
 const reasonsShown = 3
 
-// summarise gives each reason for drift once, with how many parts share it.
+// summarise gives each reason for drift once, with the first part that has it and how many more do.
 func summarise(parts []fleet.Part) string {
 	var reasons []string
-	counts := map[string]int{}
+	sharing := map[string][]string{}
 	for _, part := range parts {
 		for _, reason := range part.Reasons {
-			if counts[reason]++; part.Drifted && counts[reason] == 1 {
+			if sharing[reason] = append(sharing[reason], part.Name); part.Drifted && len(sharing[reason]) == 1 {
 				reasons = append(reasons, reason)
 			}
 		}
 	}
 	for i, reason := range reasons {
-		if counts[reason] > 1 {
-			reasons[i] = fmt.Sprintf("%s (x%d)", reason, counts[reason])
+		if names := sharing[reason]; len(names) > 1 {
+			reasons[i] = fmt.Sprintf("%s and %d more: %s", names[0], len(names)-1, reason)
+		} else if !strings.Contains(reason, names[0]) {
+			reasons[i] = names[0] + ": " + reason
 		}
 	}
 	if len(reasons) > reasonsShown {

@@ -161,7 +161,7 @@ func TestAnotherWorkerWaitsForAProgramThatWasLeftAndCanEndIt(t *testing.T) {
 	stopWorker()
 	e.startWorker()
 	e.Await("running 2", `select state, attempts from job_history`)
-	e.awaitReason("r", "the program is running")
+	e.awaitReason("r", "the program has not ended")
 	_, err := e.store.Abort(t.Context(), "tester", "r")
 	testenv.Must(t, err)
 	e.awaitEnd("r", plan.RunAborted, "")

@@ -90,7 +90,7 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 	r.Labels = labels(listed, records[listed.Name])
 	seen := d.judge(&r, job, e)
 	if seen.Basis, seen.Standing = r, wasRunning; wasRunning && job.Step != "" {
-		seen.Progress, seen.Waiting = fleet.UnderWay, "the program is running"
+		seen.Progress, seen.Waiting = fleet.UnderWay, "the program has not ended"
 	}
 	return seen, err
 }
@@ -120,7 +120,7 @@ func (d *Driver) judge(r *reading, job driver.Job, e *execution) fleet.Observati
 		seen.Blocked = fmt.Sprintf("its API server is on %s, ahead of the next step's %s, and Refit never goes backwards", r.server, to)
 	}
 	if job.Started && len(seen.Steps) > 0 {
-		seen.Irrevocable = "what the program did is not undone, and what it asked of a cloud may still take effect"
+		seen.Irrevocable = "the program runs no longer, but what it did is not undone, and what it asked of a cloud may still take effect"
 	}
 	if job.Step != "" {
 		d.judgeStep(&seen, job, e, lack)

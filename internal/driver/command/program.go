@@ -35,7 +35,9 @@ func (p Plugins) find(program string) (string, error) {
 	if err == nil {
 		_, err = exec.LookPath(path)
 	}
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return "", driver.Refusef("the program %s cannot be run: it is not in the --plugin-dir %s", program, p.Dir)
+	} else if err != nil {
 		return "", driver.Refusef("the program %s cannot be run: %w", program, err)
 	}
 	return path, nil
@@ -106,7 +108,7 @@ func (e *execution) failure() string {
 	if e.running() || e.command.ProcessState.Success() {
 		return ""
 	}
-	return fmt.Sprintf("the program ended with %s: %s", e.command.ProcessState, e.tail())
+	return fmt.Sprintf("the program ended with %s, saying %q", e.command.ProcessState, e.tail())
 }
 
 func (e *execution) tail() string {
