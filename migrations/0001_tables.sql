@@ -120,7 +120,7 @@ create table refit.jobs (
     started_at    timestamptz,
     finished_at   timestamptz,
     unique (run_id, cluster)
-);
+) with (fillfactor = 70); -- room for the updates that change no index
 create unique index jobs_one_lock on refit.jobs (hub_uid, cluster_uid) where locked;
 create index jobs_awake on refit.jobs (run_id, stage, drifted, rank, position) where state = 'pending' and asleep_until is null;
 create index jobs_asleep on refit.jobs (run_id, stage, asleep_until) where state = 'pending' and asleep_until is not null;

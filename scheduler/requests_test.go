@@ -74,7 +74,7 @@ func TestTheClientLearnsWhatBecameOfItsOwnRequest(t *testing.T) {
 
 // BenchmarkJobs measures schedulers, NATS, a worker and PostgreSQL alone, with durable commits.
 func BenchmarkJobs(b *testing.B) {
-	for _, jobs := range []int{10_000} {
+	for _, jobs := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
 			db, config := install(b)
 			lines := make([]string, jobs)
@@ -85,7 +85,9 @@ func BenchmarkJobs(b *testing.B) {
 			for run := 0; b.Loop(); run++ {
 				applyTo(b, config.Store, `Source hub {driver: capi}`,
 					fmt.Sprintf(`Rollout r {all: true, target: {version: 1.33.%d}, strategy: {maxConcurrency: 1000, mode: Rolling}}`, run))
-				db.Await("0", `select count(*) from runs where finished_at is null`)
+				for ticks := time.Tick(50 * time.Millisecond); db.Text(`select count(*) from runs where finished_at is null`) != "0"; {
+					<-ticks
+				}
 			}
 			db.Expect(fmt.Sprint(jobs*b.N), `select sum(upgraded) from run_history`)
 			b.ReportMetric(float64(jobs*b.N)/b.Elapsed().Seconds(), "jobs/s")

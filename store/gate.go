@@ -34,19 +34,30 @@ func (s *Store) Gate(ctx context.Context, job Job, step string, labels map[strin
 	}
 }
 
-// pass commits only if all that the calendar's answer rested on still holds. $3 is its revision, and $4 its time.
-const pass = `
-	with passed as (
-		update refit.jobs t set started = started or $5 <> '', started_at = coalesce(t.started_at, $4), unready_at = null, reason = '', labels = $6
-		from refit.runs r where r.id = t.run_id and ` + held + ` and r.state = 'running' and ` + pausedBy + ` = ''
-		  and (select calendar::text from refit.installation) = $3 and refit.now() < $4::timestamptz + interval '5s'
-		returning t.id, t.source, t.deadline),
+var (
+	look = holders("step text") + `
+	select a.seat, r.id, r.withdraw, r.reason, r.state = 'running', ` + pausedBy + `, (select calendar::text from refit.installation), refit.now(),
+	       (select name <> a.step from refit.steps where job_id = t.id and finished_at is null) is true
+	from a, refit.jobs t join refit.runs r on r.id = t.run_id where ` + heldByRider
+
+	// pass commits only if all that the calendar's answer rested on still holds: its revision, and nearly its time.
+	pass = holders("revision text", "at timestamptz", "step text", "labels jsonb", "kind text", "deadline timestamptz",
+		"window_name text", "opened timestamptz", "closes timestamptz", "override text") + `,
+	passed as (
+		update refit.jobs t set started = started or a.step <> '', started_at = coalesce(t.started_at, a.at), unready_at = null, reason = '', labels = a.labels
+		from a, refit.runs r where r.id = t.run_id and ` + heldByRider + ` and r.state = 'running' and ` + pausedBy + ` = ''
+		  and (select calendar::text from refit.installation) = a.revision and refit.now() < a.at + interval '5s'
+		returning a.*, t.source, least(t.deadline, a.deadline) as ends),
 	step as (
 		insert into refit.steps (job_id, source, name, kind, started_at, deadline, window_name, window_opened, window_closes, override_reason)
-		select id, source, $5, $7, $4, least(deadline, $8), nullif($9, ''), $10, $11, nullif($12, '') from passed where $5 <> ''
+		select id, source, step, kind, at, ends, nullif(window_name, ''), opened, closes, nullif(override, '') from passed where step <> ''
 		on conflict (job_id) where finished_at is null do update set name = excluded.name
-		returning deadline)
-	select coalesce((select deadline from step), $4) from passed`
+		returning job_id, deadline)
+	select seat, coalesce(step.deadline, at) from passed full join step on job_id = id`
+
+	noteClosed   = jobChange(`labels = a.labels, next_step = a.step`, "", "labels jsonb", "step text")
+	withdrawStep = stepChange(`outcome = 'withdrawn', finished_at = refit.now()`)
+)
 
 // tryGate returns pgx.ErrNoRows if something changed between its look and its write.
 func (s *Store) tryGate(ctx context.Context, job Job, step string, labels map[string]string) (passage Passage, err error) {
@@ -55,10 +66,7 @@ func (s *Store) tryGate(ctx context.Context, job Job, step string, labels map[st
 	var revision string
 	var now time.Time
 	asked := time.Now()
-	if err := s.together(ctx, `
-		select r.id, r.withdraw, r.reason, r.state = 'running', `+pausedBy+`, (select calendar::text from refit.installation), refit.now(),
-		       exists (select from refit.steps where job_id = t.id and finished_at is null and name <> $3)
-		from refit.jobs t join refit.runs r on r.id = t.run_id where `+held, []any{job.ID, job.Fence, step},
+	if err := s.together(ctx, look, []any{job.ID, job.Fence, step},
 		&halt.Run, &halt.Withdraw, &halt.Reason, &live, &passage.Closed, &revision, &now, &otherStep); err != nil {
 		return Passage{}, orElse(err, ErrLost)
 	}
@@ -74,10 +82,10 @@ func (s *Store) tryGate(ctx context.Context, job Job, step string, labels map[st
 	verdict := world.Ask(job.Rollout, job.Spec, plan.Candidate{Source: job.Cluster.Source, Labels: labels, Change: plan.Change(job.Goal), Drifted: step != "", Step: step}, now)
 	if verdict.Closed != "" {
 		// Admission must judge by what the gate has just seen, or it would release the job again at once.
-		return Passage{Closed: verdict.Closed}, s.changeJob(ctx, job.Hold, `labels = $3, next_step = $4`, "", labels, step)
+		return Passage{Closed: verdict.Closed}, s.change(ctx, noteClosed, job.Hold, labels, step)
 	}
 	if otherStep {
-		if err := s.changeStep(ctx, job.Hold, `outcome = 'withdrawn', finished_at = refit.now()`); err != nil {
+		if err := s.change(ctx, withdrawStep, job.Hold); err != nil {
 			return Passage{}, err
 		}
 	}

@@ -37,9 +37,8 @@ type Job struct {
 func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (Job, error) {
 	job := Job{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
 	var left time.Duration
-	err := s.together(ctx, `
-		with taken as (update refit.jobs t set `+claimed+` where `+claimable+` returning *)
-		select j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
+	err := s.together(ctx, claiming("jobs")+`
+		select j.seat, j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
 		       j.source, j.namespace, j.name, j.cluster_uid, j.hub_uid, j.goal,
 		       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
 		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
@@ -47,7 +46,7 @@ func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (J
 		       case when j.started then array(select name from refit.steps where job_id = j.id) end,
 		       r.state <> 'running', r.withdraw, r.reason
 		from taken j join refit.runs r on r.id = j.run_id
-		left join refit.steps open on open.job_id = j.id and open.finished_at is null`, []any{id, worker, token},
+		left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true`, []any{id, worker, token},
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
 		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Hub, &job.Goal,
 		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,
@@ -56,44 +55,59 @@ func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (J
 	return job, orElse(err, ErrLost)
 }
 
-// changeJob updates a held job with assignments, and its open step, if it has
-// one, with stepAssignments. Their arguments start at $3.
-func (s *Store) changeJob(ctx context.Context, hold Hold, assignments, stepAssignments string, args ...any) error {
-	sql := `with job as (update refit.jobs t set ` + assignments + ` where ` + held + ` returning id)`
+// jobChange is a statement that updates held jobs and, with stepAssignments, their
+// open steps. Both read the given arguments from a.
+func jobChange(assignments, stepAssignments string, arguments ...string) string {
+	sql := holders(arguments...) + `, job as (update refit.jobs t set ` + assignments + ` from a where ` + heldByRider + ` returning a.*)`
 	if stepAssignments != "" {
-		sql += `, step as (update refit.steps set ` + stepAssignments + ` where job_id = (select id from job) and finished_at is null)`
+		sql += `, step as (update refit.steps set ` + stepAssignments + ` from job a where ` + openStep + `)`
 	}
-	return orElse(s.together(ctx, sql+` select from job`, append([]any{hold.ID, hold.Fence}, args...)), ErrLost)
+	return sql + ` select seat from job`
 }
 
-// changeStep updates a held job's open step alone, which costs far less than a new version of the job's row.
-func (s *Store) changeStep(ctx context.Context, hold Hold, assignments string, args ...any) error {
-	return orElse(s.together(ctx, `with job as (select id from refit.jobs t where `+held+` for share),
-		step as (update refit.steps set `+assignments+` where job_id = (select id from job) and finished_at is null) select from job`,
-		append([]any{hold.ID, hold.Fence}, args...)), ErrLost)
+// stepChange updates open steps alone, which costs far less than a new version of each job's row.
+func stepChange(assignments string) string {
+	return holders() + `, job as (select a.* from a, refit.jobs t where ` + heldByRider + ` for share of t),
+		step as (update refit.steps set ` + assignments + ` from job a where ` + openStep + `) select seat from job`
 }
+
+func (s *Store) change(ctx context.Context, sql string, hold Hold, args ...any) error {
+	return orElse(s.together(ctx, sql, append([]any{hold.ID, hold.Fence}, args...)), ErrLost)
+}
+
+var (
+	noteWritten = stepChange(`written = true`)
+	noteWaiting = jobChange(`reason = a.reason`, "", "reason text")
+	closeStep   = jobChange(`reason = ''`, `outcome = 'done', detail = a.detail, finished_at = refit.now()`, "detail text")
+	conclude    = jobChange(`verdict = a.verdict, reason = a.reason, to_version = coalesce(nullif(to_version, ''), a.version)`,
+		`outcome = case when a.verdict = 'upgraded' then 'done' else a.verdict end, detail = a.detail, finished_at = refit.now()`,
+		"verdict text", "reason text", "version text", "detail text")
+	finish = jobChange(`state = a.state, verdict = a.state, reason = a.reason, slot = false, locked = false, finished_at = refit.now()`,
+		`outcome = a.state, finished_at = refit.now()`, "state text", "reason text")
+	yield = jobChange(`state = 'pending', slot = false, locked = false, batch = null, deadline = null, reason = a.reason, drifted = t.drifted or a.drifted,
+		rank = a.rank, asleep_until = refit.now() + nullif(a.wait, '0'), unready_at = case when a.rank > 0 then unready_at end`,
+		`outcome = 'withdrawn', finished_at = refit.now()`, "reason text", "drifted bool", "rank smallint", "wait interval")
+)
 
 // NoteWritten records that the open step's request, and with it the before
 // actions, reached the hub.
 func (s *Store) NoteWritten(ctx context.Context, hold Hold) error {
-	return s.changeStep(ctx, hold, `written = true`)
+	return s.change(ctx, noteWritten, hold)
 }
 
 // NoteWaiting records what a job is waiting for.
 func (s *Store) NoteWaiting(ctx context.Context, hold Hold, reason string) error {
-	return s.changeJob(ctx, hold, `reason = $3`, "", clean(reason))
+	return s.change(ctx, noteWaiting, hold, clean(reason))
 }
 
 // CloseStep records that the open step was seen through.
 func (s *Store) CloseStep(ctx context.Context, hold Hold, detail string) error {
-	return s.changeJob(ctx, hold, `reason = ''`, `outcome = 'done', detail = $3, finished_at = refit.now()`, clean(detail))
+	return s.change(ctx, closeStep, hold, clean(detail))
 }
 
 // Conclude records how a job will end, and closes its open step.
 func (s *Store) Conclude(ctx context.Context, hold Hold, verdict plan.JobState, reason string, seen fleet.Observation) error {
-	return s.changeJob(ctx, hold, `verdict = $3, reason = $4, to_version = coalesce(nullif(to_version, ''), $5)`,
-		`outcome = case when $3 = 'upgraded' then 'done' else $3 end, detail = $6, finished_at = refit.now()`,
-		verdict, clean(reason), clean(seen.Cluster.Version), clean(seen.Detail))
+	return s.change(ctx, conclude, hold, string(verdict), clean(reason), clean(seen.Cluster.Version), clean(seen.Detail))
 }
 
 // Finish ends a job whose last write is made, and frees its slot and its cluster.
@@ -101,8 +115,7 @@ func (s *Store) Finish(ctx context.Context, hold Hold, state plan.JobState, reas
 	if !plan.Running.CanBecome(state) || !state.Final() {
 		return fmt.Errorf("a running job cannot end %s", state)
 	}
-	return s.changeJob(ctx, hold, `state = $3, verdict = $3, reason = $4, slot = false, locked = false, finished_at = refit.now()`,
-		`outcome = $3, finished_at = refit.now()`, state, clean(reason))
+	return s.change(ctx, finish, hold, string(state), clean(reason))
 }
 
 // NoteStillMoving records that a job leaves its cluster with a request still at work.
@@ -127,10 +140,7 @@ func (s *Store) Yield(ctx context.Context, hold Hold, how Yielding) error {
 	if how.NotReady {
 		rank = plan.RankNotReady
 	}
-	return s.changeJob(ctx, hold, `state = 'pending', slot = false, locked = false, batch = null, deadline = null,
-		reason = $3, drifted = drifted or $4, rank = $5::smallint, asleep_until = refit.now() + nullif($6::interval, '0'),
-		unready_at = case when $5 > 0 then unready_at end`,
-		`outcome = 'withdrawn', finished_at = refit.now()`, clean(how.Reason), how.Drifted, rank, how.RetryAfter)
+	return s.change(ctx, yield, hold, clean(how.Reason), how.Drifted, rank, how.RetryAfter)
 }
 
 // NoteUnready records that a job's cluster is not ready, and returns for how

@@ -14,17 +14,28 @@ type Hold struct {
 	Fence int
 }
 
-// held tests a row t against a Hold in $1 and $2, by the database's clock.
-const held = `t.id = $1 and t.fence = $2 and t.state = 'running'
-	and exists (select from refit.workers w where w.id = t.worker_id and w.expires_at > now())`
-
-// claimable takes the id in $1, the worker in $2 and a token in $3. The token
-// lets a claim whose reply was lost be made again.
+// These test a row t against a Hold, by the database's clock: one in $1 and $2, or one in a row a.
+// The concatenations keep the planner off partial indexes, which it would read whole.
 const (
-	claimable = `t.id = $1 and (t.state = 'queued' or t.state = 'running' and t.claim = $3)
-		and exists (select from refit.workers w where w.id = $2 and w.expires_at > now())`
-	claimed = `state = 'running', worker_id = $2, claim = $3, fence = t.fence + (t.state = 'queued')::int`
+	leased      = `t.state || '' = 'running' and exists (select from refit.workers w where w.id = t.worker_id and w.expires_at > now())`
+	held        = `t.id = $1 and t.fence = $2 and ` + leased
+	heldByRider = `t.id = a.id and t.fence = a.fence and ` + leased
+	openStep    = `job_id = a.id and coalesce(finished_at, 'infinity') = 'infinity'`
 )
+
+// holders is riders for callers whose arguments begin with a Hold.
+func holders(columns ...string) string {
+	return riders(append([]string{"id bigint", "fence int"}, columns...)...)
+}
+
+// claiming begins a statement that takes queued rows of a table, as taken. The
+// token lets a claim whose reply was lost be made again.
+func claiming(table string) string {
+	return riders("id bigint", "worker text", "token text") + `, taken as (
+		update refit.` + table + ` t set state = 'running', worker_id = a.worker, claim = a.token, fence = t.fence + (t.state = 'queued')::int
+		from a where t.id = a.id and (t.state || '' = 'queued' or t.state = 'running' and t.claim = a.token)
+		and exists (select from refit.workers w where w.id = a.worker and w.expires_at > now()) returning a.seat, t.*) `
+}
 
 // Enlist starts a worker's lease, which covers everything that it claims.
 func (s *Store) Enlist(ctx context.Context, worker string, term time.Duration) error {

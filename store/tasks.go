@@ -28,11 +28,10 @@ type Task struct {
 // ClaimTask takes a queued task. It returns ErrLost if there is nothing to take.
 func (s *Store) ClaimTask(ctx context.Context, id int64, worker, token string) (Task, error) {
 	task := Task{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
-	err := s.pool.QueryRow(ctx, `
-		with taken as (update refit.tasks t set `+claimed+` where `+claimable+` returning *)
-		select t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
+	err := s.together(ctx, claiming("tasks")+`
+		select t.seat, t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
 		       coalesce(r.spec, '{}'), r.catalog, coalesce(r.retry_of, 0)
-		from taken t left join refit.runs r on r.id = t.run_id`, id, worker, token).Scan(
+		from taken t left join refit.runs r on r.id = t.run_id`, []any{id, worker, token},
 		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.Catalog, &task.RetryOf)
 	return task, orElse(err, ErrLost)
 }

@@ -107,9 +107,19 @@ func (a *app) follow(ctx context.Context, runs []runRef) ([]store.Status, error)
 		select {
 		case <-ctx.Done():
 			return last, ctx.Err()
-		case <-time.After(min(max(followEvery, followShare*time.Since(began)), time.Second)):
+		case <-time.After(nextLook(last, time.Since(began))):
 		}
 	}
+}
+
+// nextLook is sooner near the end, so that the command does not outstay its runs.
+func nextLook(statuses []store.Status, took time.Duration) time.Duration {
+	if slices.ContainsFunc(statuses, func(s store.Status) bool { return s.State == plan.RunCleaning }) {
+		return max(followEvery/10, 5*took)
+	} else if slices.ContainsFunc(statuses, func(s store.Status) bool { return s.State == plan.RunRunning && s.Counts[plan.Pending] == 0 }) {
+		return max(followEvery, 5*took)
+	}
+	return min(max(followEvery, followShare*took), time.Second)
 }
 
 func (a *app) read(ctx context.Context, runs []runRef) ([]store.Status, error) {

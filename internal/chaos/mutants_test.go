@@ -76,7 +76,7 @@ func TestTheAuditNoticesABrokenSafeguard(t *testing.T) {
 				faults = append(faults, fault{stop, i, time.Duration(2+9*i) * time.Second})
 			}
 			n := planNight(rand.New(rand.NewPCG(1, 0)), 30*time.Second)
-			violations, _ := weather(t, testenv.Build(t, "-overlay", changes, refitPackage), n, faults)
+			violations, _ := weather(t, testenv.Build(t, "-overlay", changes, refitPackage), n, faults, 20*time.Second)
 			first := slices.IndexFunc(violations, func(v audit.Violation) bool { return v.Rule == mutant.rule })
 			if first < 0 {
 				t.Fatalf("no violation of %q among %v", mutant.rule, violations)

@@ -18,8 +18,8 @@ const (
 	publishTimeout = 3 * time.Second
 	fetchWait      = 5 * time.Second
 	fetchRetry     = 250 * time.Millisecond
-	// maxFetch keeps one worker from taking a whole batch that others could share.
-	maxFetch = 16
+	// maxFetch lets workers share a large batch, and take a small one in a single trip.
+	maxFetch = 64
 	// Postgres re-dispatches whatever is still wanted, so old messages may go.
 	taskMaxAge = time.Hour
 )

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
@@ -15,9 +17,12 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
+const parallelLists = 4
+
 // Survey implements driver.Surveyor.
 func (d *policyDriver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
-	if err := d.clusters.Fresh(ctx); err != nil {
+	candidates, err := d.refresh(ctx, request.Target)
+	if err != nil {
 		return nil, explainUnserved(err)
 	}
 	selected := slices.DeleteFunc(d.clusters.All(), func(cluster managedCluster) bool {
@@ -26,7 +31,7 @@ func (d *policyDriver) Survey(ctx context.Context, request driver.Request) ([]fl
 	if request.Target.IsZero() {
 		return d.surveyEveryPolicy(ctx, selected)
 	}
-	roots, err := d.resolve(ctx, request.Target, selected)
+	roots, err := resolve(request.Target, candidates, selected)
 	if err != nil {
 		return nil, err
 	}
@@ -34,9 +39,6 @@ func (d *policyDriver) Survey(ctx context.Context, request driver.Request) ([]fl
 	for _, root := range roots {
 		d.rememberRoot(root)
 		replicas := d.policy(root.policyRef).replicas
-		if err := replicas.Fresh(ctx); err != nil {
-			return nil, err
-		}
 		for _, cluster := range selected {
 			if original, found := replicas.Get(cluster.Name, root.replicaName()); found {
 				readings[cluster.Name] = append(readings[cluster.Name], reading{root: root, original: &original})
@@ -53,6 +55,26 @@ func (d *policyDriver) Survey(ctx context.Context, request driver.Request) ([]fl
 		}
 	}
 	return findings, nil
+}
+
+// refresh reads the clusters and the policies' replicas side by side, and returns the roots that each name could mean.
+func (d *policyDriver) refresh(ctx context.Context, target spec.Target) ([][]rootPolicy, error) {
+	candidates := make([][]rootPolicy, len(target.Policies))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLists)
+	group.Go(func() error { return d.clusters.Fresh(ctx) })
+	for i, name := range target.Policies {
+		group.Go(func() (err error) {
+			candidates[i], err = d.rootsCalled(ctx, parsePolicyRef(name))
+			for _, root := range candidates[i] {
+				if err == nil && len(root.replicaName()) <= names.MaxLabel {
+					err = d.policy(root.policyRef).replicas.Fresh(ctx)
+				}
+			}
+			return err
+		})
+	}
+	return candidates, group.Wait()
 }
 
 func (d *policyDriver) findings(target spec.Target, selected []managedCluster, readings map[string][]reading) []fleet.Finding {
@@ -85,15 +107,11 @@ func (d *policyDriver) looksIn(namespace string) bool {
 }
 
 // resolve finds the roots that a target names, and reports all their faults at once.
-func (d *policyDriver) resolve(ctx context.Context, target spec.Target, selected []managedCluster) ([]rootPolicy, error) {
+func resolve(target spec.Target, candidates [][]rootPolicy, selected []managedCluster) ([]rootPolicy, error) {
 	var roots []rootPolicy
 	var faults []error
-	for _, name := range target.Policies {
-		candidates, err := d.rootsCalled(ctx, parsePolicyRef(name))
-		if err != nil {
-			return nil, explainUnserved(err)
-		}
-		root, err := choose(name, candidates, selected)
+	for i, name := range target.Policies {
+		root, err := choose(name, candidates[i], selected)
 		switch {
 		case err != nil:
 			faults = append(faults, err)
