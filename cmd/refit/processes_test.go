@@ -101,3 +101,18 @@ func TestProcessesThatShareAStateFolderDoNotHurtEachOther(t *testing.T) {
 	equal(t, second.Wait(), 0)
 	equal(t, s.databaseRuns(), false)
 }
+
+func TestALostDatabaseEndsTheServicesByName(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewDatabase(t)
+	s := newShell(t, "REFIT_DATABASE_URL="+db.URL, "REFIT_NATS_URL="+testenv.NATS(t).ClientURL())
+	worker := s.start("worker")
+	testenv.Await(t, "the worker", func() bool { return strings.Contains(worker.Output(), "started") })
+	testenv.Await(t, "the loss", func() bool {
+		_, deadlocked := db.Exec(t.Context(), `drop schema refit cascade`)
+		return deadlocked == nil
+	})
+	equal(t, worker.Wait(), exitFailure)
+	equal(t, strings.Contains(worker.Output(), "restore it from a backup"), true)
+	s.expect(0, "status")
+}

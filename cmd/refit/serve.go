@@ -2,14 +2,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/refit-fleet/refit/scheduler"
+	"github.com/refit-fleet/refit/store"
 	"github.com/refit-fleet/refit/worker"
 )
+
+const checkEvery = 2 * time.Second
 
 func (a *app) upCommand() *cobra.Command {
 	var schedule scheduler.Config
@@ -98,6 +102,7 @@ func (a *app) serve(ctx context.Context, schedule *scheduler.Config, work *worke
 		a.closers = append(a.closers, release)
 	}
 	parts, running := errgroup.WithContext(ctx)
+	parts.Go(func() error { return watchDatabase(running, db) })
 	if schedule != nil {
 		schedule.Store, schedule.Queue, schedule.Log = db, messages, a.log
 		parts.Go(func() error { return scheduler.Run(running, *schedule) })
@@ -114,6 +119,21 @@ func (a *app) serve(ctx context.Context, schedule *scheduler.Config, work *worke
 		return err
 	}
 	return nil
+}
+
+// watchDatabase outlasts any outage, but not a database that comes back as
+// another: what this process labels and claims belongs to the old one.
+func watchDatabase(ctx context.Context, db *store.Store) error {
+	for ticks := time.Tick(checkEvery); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+			if err := db.Check(ctx); errors.Is(err, store.ErrReplaced) {
+				return err
+			}
+		}
+	}
 }
 
 func (a *app) migrateCommand() *cobra.Command {

@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+// fillDisk has every table refuse writes, with the error that Postgres gives for a full disk.
+const fillDisk = `
+	create function refit.full() returns trigger language plpgsql as $$
+	begin raise disk_full using message = 'could not extend file: No space left on device'; end $$;
+	do $$ declare name text; begin
+		for name in select tablename from pg_tables where schemaname = 'refit' loop
+			execute format('create trigger disk before insert or update on refit.%I for each row execute function refit.full()', name);
+		end loop;
+	end $$`
+
+func TestAFullDiskIsNamedStartsNothingAndIsOutlasted(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", stuck), named("b", old))
+	var log testenv.Buffer
+	w.log = slog.New(slog.NewTextHandler(&log, nil))
+	w.start()
+	w.apply(rollout("r", labelActions))
+	w.AwaitEnforcing("a")
+	testenv.Await(t, "the disk to fill", func() bool {
+		_, deadlocked := w.Exec(t.Context(), fillDisk)
+		return deadlocked == nil
+	})
+	w.Unstick("a")
+	testenv.Await(t, "the worker to stop", func() bool { return strings.Contains(log.String(), "could not be renewed") })
+	_, err := w.tryApply(rollout("other", ""))
+	equal(t, []bool{strings.Contains(err.Error(), "No space left"), strings.Contains(log.String(), "No space left")}, []bool{true, true})
+	w.expectLabels("b", "")
+
+	w.Do(`create or replace function refit.full() returns trigger language plpgsql as 'begin return new; end'`)
+	w.awaitEnd("r", plan.RunSucceeded, "")
+	w.Expect("done 2", `select outcome, count(*) from step_history group by 1`)
+	w.Expect("r", `select rollout from run_history`)
+	w.expectNothingLeft()
+}

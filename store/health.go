@@ -1,0 +1,24 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const undefinedTable = "42P01"
+
+// ErrReplaced means that the database is no longer the one that was opened.
+var ErrReplaced = errors.New("the database has been lost or replaced")
+
+// Check reports whether the database answers, and is still the installation that was opened.
+func (s *Store) Check(ctx context.Context) error {
+	var id string
+	err := s.pool.QueryRow(ctx, `select id from refit.installation`).Scan(&id)
+	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered && refusal.Code == undefinedTable || err == nil && id != s.installation {
+		return fmt.Errorf("%w: it no longer holds installation %s; restore it from a backup before starting Refit again, or begin with an empty record", ErrReplaced, s.installation)
+	}
+	return err
+}
