@@ -32,7 +32,7 @@ func TestStorms(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			faults, length := shuffled(random, *seeds == 0)
-			violations, steps := weather(t, refit, planNight(random, length), faults)
+			violations, steps := weather(t, refit, planNight(random, length), faults, 2*testenv.Patience)
 			for _, violation := range violations {
 				t.Errorf("%s: %s", violation.Rule, violation.Detail)
 			}
@@ -43,7 +43,7 @@ func TestStorms(t *testing.T) {
 }
 
 // weather takes an installation through a night's work and its faults, lets it finish, and has it judged.
-func weather(t *testing.T, refit string, n *night, faults []fault) (violations []audit.Violation, steps int) {
+func weather(t *testing.T, refit string, n *night, faults []fault, patience time.Duration) (violations []audit.Violation, steps int) {
 	s := newSite(t, refit)
 	witness := audit.Watch(t.Context(), s.hub.Etcd)
 	n.startFleets(s)
@@ -58,7 +58,7 @@ func weather(t *testing.T, refit string, n *night, faults []fault) (violations [
 	storm.Wait()
 	calm, during := time.Now(), s.count(`select count(*) from step_history`)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	for s.count(`select count(*) from run_history where finished_at is null`) != 0 && ctx.Err() == nil {
 		idle(ctx, 250*time.Millisecond)

@@ -76,6 +76,13 @@ var conformance = map[string]func(s specimen){
 		s.Await("t", `select written from steps`)
 		s.expectEnd(plan.RunFailed, plan.Failed, s.revert(), "failed")
 	},
+	"a worker stops before and after each write to the hub": func(s specimen) {
+		s.letGo()
+		s.startScheduler()
+		s.roll("r", "")
+		s.reapUntilTheEnd(2)
+		s.expectEnd(plan.RunSucceeded, plan.Upgraded, "", "done")
+	},
 	"another worker takes over in mid-step": func(s specimen) {
 		s.startScheduler()
 		s.roll("r", "")
@@ -100,8 +107,8 @@ func TestEveryDriverConforms(t *testing.T) {
 	t.Parallel()
 	for platform, create := range specimens {
 		for behaviour, check := range conformance {
-			if platform == "command" && strings.Contains(behaviour, "reverted") {
-				continue // a program's request is in no field that Refit could watch
+			if platform == "command" && (strings.Contains(behaviour, "reverted") || strings.Contains(behaviour, "to the hub")) {
+				continue // a program's request is in no field of a hub
 			}
 			t.Run(platform+"/"+behaviour, func(t *testing.T) { check(create(t)) })
 		}

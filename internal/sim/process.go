@@ -50,6 +50,9 @@ func StartProcess(log string, env []string, program string, args ...string) (*Pr
 	return process, nil
 }
 
+// ID is the program's process id.
+func (p *Process) ID() int { return p.command.Process.Pid }
+
 // Signal sends a signal to the program alone.
 func (p *Process) Signal(signal os.Signal) error { return p.command.Process.Signal(signal) }
 
