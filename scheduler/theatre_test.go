@@ -27,10 +27,11 @@ var twoSteps = []string{"control plane", "workers"}
 type theatre struct {
 	testenv.Database
 	*testenv.Clockwork
-	t         testing.TB
-	scheduler *scheduler
-	store     *store.Store
-	now       time.Time
+	t          testing.TB
+	scheduler  *scheduler
+	store      *store.Store
+	now        time.Time
+	stopWorker func()
 }
 
 func at(text string) time.Time {
@@ -58,6 +59,10 @@ func clusters(lines ...string) (all []fleet.Cluster) {
 
 func install(t testing.TB) (testenv.Database, Config) {
 	db := testenv.NewDatabase(t)
+	return db, connect(t, db)
+}
+
+func connect(t testing.TB, db testenv.Database) Config {
 	opened, err := store.Open(t.Context(), db.URL)
 	testenv.Must(t, err)
 	t.Cleanup(opened.Close)
@@ -65,22 +70,31 @@ func install(t testing.TB) (testenv.Database, Config) {
 	connected, err := queue.Connect(queue.Config{URL: testenv.NATS(t).ClientURL(), Log: log})
 	testenv.Must(t, err)
 	t.Cleanup(connected.Close)
-	return db, Config{Store: opened, Queue: connected, Log: log}
+	return Config{Store: opened, Queue: connected, Log: log}
 }
 
-func background(t testing.TB, run func(context.Context) error) {
+func background(t testing.TB, run func(context.Context) error) (stop func()) {
 	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		if err := run(t.Context()); err != nil {
+		if err := run(ctx); err != nil {
 			t.Error(err)
 		}
 	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 func newTheatre(t *testing.T, start string, fleet []fleet.Cluster) *theatre {
 	t.Parallel()
 	db, config := install(t)
+	return raiseCurtain(t, db, config, start, fleet)
+}
+
+func raiseCurtain(t *testing.T, db testenv.Database, config Config, start string, fleet []fleet.Cluster) *theatre {
 	config.Redispatch = time.Hour
 	th := &theatre{Database: db, Clockwork: testenv.NewClockwork(at(start), twoSteps, stepTakes, fleet), t: t, store: config.Store,
 		scheduler: &scheduler{Config: config, channel: config.Queue.Internal(config.Store.Installation())}}
@@ -89,7 +103,7 @@ func newTheatre(t *testing.T, start string, fleet []fleet.Cluster) *theatre {
 	testenv.Must(t, th.scheduler.channel.EnsureTasks(t.Context()))
 	th.setTime(at(start))
 	th.apply(`Source hub {driver: capi}`)
-	background(t, func(ctx context.Context) error {
+	th.stopWorker = background(t, func(ctx context.Context) error {
 		return worker.Run(ctx, worker.Config{Store: config.Store, Queue: config.Queue, Log: config.Log, Drivers: th.Clockwork, Inventory: 40 * time.Millisecond})
 	})
 	return th

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -50,10 +51,15 @@ func NewDatabase(t testing.TB) Database {
 // OpenDatabase connects to a database that exists.
 func OpenDatabase(t testing.TB, url string) Database {
 	t.Helper()
-	pool, err := pgxpool.New(t.Context(), url+"&search_path=refit")
+	pool, err := pgxpool.New(t.Context(), url+"&search_path=refit&timezone=UTC")
 	Must(t, err)
 	t.Cleanup(pool.Close)
 	return Database{url, pool, t}
+}
+
+// Program is the path of one of the server's own client programs.
+func (d Database) Program(name string) string {
+	return filepath.Join(d.Text(`select setting from pg_config where name = 'BINDIR'`), name)
 }
 
 // Do runs a statement.
