@@ -223,17 +223,22 @@ func (w window) around(now time.Time) (opening Opening, open bool) {
 	if w.Always {
 		return opening, true
 	}
-	// Looking back by doubling spans keeps a long window that opens every minute cheap.
-	for span := time.Minute; !open; span *= 2 {
-		span = min(span, w.Duration.Std())
-		for next := w.opens.After(now.Add(-span)); !next.IsZero() && !next.After(now); next = w.opens.After(next) {
-			opening.Opens, opening.Closes, open = next, next.Add(w.Duration.Std()), true
+	// Each find halves what is left to search, which keeps a long window that opens every minute cheap.
+	for from, until := now.Add(-w.Duration.Std()), now; ; {
+		next := w.opens.After(from)
+		if next.IsZero() || next.After(now) {
+			return opening, open
 		}
-		if span == w.Duration.Std() {
-			break
+		if from = next; open {
+			middle := next.Add(until.Sub(next) / 2)
+			if later := w.opens.After(middle); !later.IsZero() && !later.After(now) {
+				from = later
+			} else {
+				until = middle
+			}
 		}
+		opening.Opens, opening.Closes, open = from, from.Add(w.Duration.Std()), true
 	}
-	return opening, open
 }
 
 // leavesTime lets any step start in the first tenth, or one that does not fit, or

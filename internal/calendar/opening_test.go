@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -110,5 +111,25 @@ func TestLeaveToStartEndsWithTheWindowTheOverrideOrTheNextFreeze(t *testing.T) {
 	lifted := Step{Override: &spec.Override{Reason: "CVE", Bypass: []string{"window"}, Until: "2027-01-04 13:00"}}
 	if got := c.Check(lifted, time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)).Ends.Format("15:04"); got != "13:00" {
 		t.Errorf("under an override: got %s", got)
+	}
+}
+
+func TestTheLatestOfOverlappingOpeningsCounts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, cron := range []string{"* * * * *", "*/7 2-4 * * *", "0 22 * * SAT", "30 1,2 * * *"} {
+		w := spec.Window{Cron: cron, Duration: spec.Duration(30 * time.Hour), TimeZone: "Europe/Berlin"}
+		times, err := New([]spec.Document[spec.Window]{spec.NewDocument(spec.KindWindow, "w", w)}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 100 {
+			now, want := time.Date(2027, 3, 20, 0, random.IntN(20_000), 30*random.IntN(2), 0, time.UTC), time.Time{}
+			for next := times.windows[0].opens.After(now.Add(-w.Duration.Std())); !next.After(now); next = times.windows[0].opens.After(next) {
+				want = next
+			}
+			if got := times.Check(Step{}, now).Opens; !got.Equal(want) {
+				t.Fatalf("%s at %s: got %s, want %s", cron, now, got, want)
+			}
+		}
 	}
 }

@@ -136,3 +136,19 @@ func TestAJobsNextMove(t *testing.T) {
 		}
 	}
 }
+
+func TestARollingRunOf10000HasAForecast(t *testing.T) {
+	now := time.Date(2027, 1, 9, 0, 0, 0, 0, time.UTC)
+	prospects := make([]Prospect, 10_000)
+	for i := range prospects {
+		prospects[i] = Prospect{Candidate: Candidate{Lock: fmt.Sprint(i), Drifted: true}, Steps: []string{"only"}}
+		if i < 1000 {
+			prospects[i].UnderWay, prospects[i].Since = true, now.Add(-time.Duration(i)*time.Second)
+		}
+	}
+	run := Run{Stages: []Stage{{Name: spec.RestStage, Clusters: len(prospects)}},
+		Spec: spec.Rollout{Strategy: spec.Strategy{Mode: spec.ModeRolling, MaxConcurrency: &spec.Amount{Value: 1000}}}}
+	if got, want := Forecast(run, World{}, prospects, now).End, now.Add(10*DefaultStepDuration); !got.Equal(want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -56,7 +56,7 @@ type forecaster struct {
 	jobs  []Prospect
 	// awake is in the order of release. asleep and moving hold when each job's wait or step ends.
 	awake          []int
-	asleep, moving map[int]time.Time
+	asleep, moving agenda
 	offers         int
 }
 
@@ -64,7 +64,7 @@ type forecaster struct {
 func Forecast(run Run, world World, prospects []Prospect, now time.Time) Outlook {
 	world.Load = Load{}.clone()
 	f := &forecaster{Outlook: Outlook{Jobs: make([]Expectation, len(prospects))}, run: run, world: world, now: now,
-		jobs: slices.Clone(prospects), asleep: map[int]time.Time{}, moving: map[int]time.Time{}}
+		jobs: slices.Clone(prospects)}
 	for stage := max(0, run.Opened); stage < len(run.Stages); stage++ {
 		if !f.playStage(stage) {
 			return f.Outlook
@@ -103,15 +103,12 @@ func (f *forecaster) playStage(stage int) bool {
 			f.awake = append(f.awake, i)
 		default:
 			// Confirming takes no time, but a freeze may hold it up.
-			f.asleep[i] = f.now
-			if verdict := f.world.Ask(f.run.Rollout, f.run.Spec, job.Candidate, f.now); verdict.Closed != "" {
-				f.asleep[i] = verdict.Until
-			}
+			f.asleep.add(i, later(f.now, f.world.Ask(f.run.Rollout, f.run.Spec, job.Candidate, f.now).Until))
 		}
 	}
 	f.lineUp()
 	for f.admit(); len(f.moving)+len(f.asleep) > 0; f.admit() {
-		if f.offers += len(f.moving) + len(f.asleep); f.offers > maxOffers {
+		if f.offers > maxOffers {
 			return false
 		}
 		f.advance()
@@ -137,7 +134,7 @@ func (f *forecaster) admit() {
 		if gone[int(closure.Job)] = true; closure.Until.IsZero() {
 			f.Jobs[closure.Job].Blocked = closure.Reason
 		} else {
-			f.asleep[int(closure.Job)] = closure.Until
+			f.asleep.add(int(closure.Job), closure.Until)
 		}
 	}
 	for _, job := range admission.Jobs {
@@ -162,36 +159,25 @@ func (f *forecaster) step(i int, at time.Time) {
 	if len(job.Steps) > 0 {
 		at, job.Steps = at.Add(f.world.Durations.Of(job.Source, job.Steps[0]).Usual), job.Steps[1:]
 	}
-	f.moving[i] = later(f.now, at)
+	f.moving.add(i, later(f.now, at))
 }
 
 // advance goes to the next time at which a step or a wait ends.
 func (f *forecaster) advance() {
-	var next time.Time
-	for _, times := range []map[int]time.Time{f.moving, f.asleep} {
-		for _, at := range times {
-			if next.IsZero() || at.Before(next) {
-				next = at
-			}
-		}
-	}
-	f.now = later(f.now, next)
+	f.now = later(f.now, earliest(f.moving, f.asleep))
 	waiting := len(f.awake)
-	for i, at := range f.moving {
-		if !at.After(f.now) {
-			f.endStep(i)
-		}
+	for _, i := range f.moving.takeDue(f.now) {
+		f.endStep(i)
 	}
-	for i, at := range f.asleep {
-		if at.After(f.now) {
-			continue
-		} else if delete(f.asleep, i); f.jobs[i].Drifted {
+	for _, i := range f.asleep.takeDue(f.now) {
+		if f.jobs[i].Drifted {
 			f.awake = append(f.awake, i)
 		} else {
 			f.Jobs[i].Start, f.Jobs[i].End = f.now, f.now
 		}
 	}
 	if len(f.awake) > waiting {
+		f.offers += len(f.awake)
 		f.lineUp()
 	}
 }
@@ -207,7 +193,6 @@ func (f *forecaster) endStep(i int) {
 	} else {
 		job.Rank, f.awake = RankInterrupted, append(f.awake, i)
 	}
-	delete(f.moving, i)
 	f.world.Load.Add(job.Candidate, f.run.Spec.Strategy.Spread, -1)
 }
 
