@@ -1,13 +1,29 @@
 WITH_SERVERS := .ci/with-tools servers
 DEMO := PATH="$(CURDIR)/bin:$$PATH" $(WITH_SERVERS) refit-sim
+WITH_TEST_TOOLS := .ci/with-tools tests
 
-.PHONY: build install demo demo-ocm sim test chaos bench lint
+.PHONY: build install dist demo demo-ocm sim test chaos bench lint
 
 build:
 	go build -o bin/ ./cmd/...
 
 install:
 	go install ./cmd/refit
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+SHA256SUM := $(shell command -v sha256sum || echo shasum -a 256)
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=refit_$(VERSION)_$$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform#*_} \
+			go build -trimpath -ldflags '-s -w -X main.stamped=$(VERSION)' -o dist/$$name/ ./cmd/refit; \
+		git ls-files LICENSE README.md docs deploy | tar -cf - -T - | tar -xf - -C dist/$$name; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(SHA256SUM) *.tar.gz > SHA256SUMS
 
 demo: build
 	@$(DEMO) --clusters 30 --delay 300ms -- sh cmd/refit-sim/demo.sh docs/examples/capi-rollout.yaml
@@ -19,7 +35,7 @@ sim: build
 	@$(DEMO) $(SIM)
 
 test:
-	$(WITH_SERVERS) go test -race -parallel 4 -timeout 15m ./...
+	$(WITH_TEST_TOOLS) go test -race -parallel 4 -timeout 15m ./...
 
 # The fault suite at full length. CI runs one short storm, as part of test.
 SEEDS ?= 30

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/metrics"
+
 	"github.com/refit-fleet/refit/messages"
 	"github.com/refit-fleet/refit/messages/queue"
 	"github.com/refit-fleet/refit/store"
@@ -70,7 +72,12 @@ func Run(ctx context.Context, config Config) error {
 	ticker := time.NewTicker(s.Tick)
 	defer ticker.Stop()
 	for faults := (faultLog{log: s.Log, what: "scheduling"}); ; {
-		faults.note(ctx, s.pass(ctx))
+		began := time.Now()
+		err := s.pass(ctx)
+		if metrics.Passes.Observe(time.Since(began).Seconds()); err != nil {
+			metrics.PassErrors.Inc()
+		}
+		faults.note(ctx, err)
 		select {
 		case <-ctx.Done():
 			return nil

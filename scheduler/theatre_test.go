@@ -98,8 +98,7 @@ func raiseCurtain(t *testing.T, db testenv.Database, config Config, start string
 	config.Redispatch = time.Hour
 	th := &theatre{Database: db, Clockwork: testenv.NewClockwork(at(start), twoSteps, stepTakes, fleet), t: t, store: config.Store,
 		scheduler: &scheduler{Config: config, channel: config.Queue.Internal(config.Store.Installation())}}
-	db.Do(`create table refit.clock (now timestamptz); insert into refit.clock values (now());
-		create or replace function refit.now() returns timestamptz language sql stable as 'select now from refit.clock'`)
+	db.StopClock()
 	testenv.Must(t, th.scheduler.channel.EnsureTasks(t.Context()))
 	th.setTime(at(start))
 	th.apply(`Source hub {driver: capi}`)
@@ -122,21 +121,15 @@ func (th *theatre) apply(documents ...string) { applyTo(th.t, th.store, document
 
 func (th *theatre) setTime(now time.Time) {
 	th.now = now
-	th.Do(`update clock set now = $1`, now)
+	th.SetClock(now)
 	th.SetTime(now)
 }
-
-// atRest holds when each worker is waiting for the clock, and the inventory is of this instant.
-const atRest = `select not exists (select from jobs j where state = 'queued' or state = 'running' and not exists (
-		select from steps where job_id = j.id and finished_at is null and written and started_at + $1 > refit.now()))
-	and not exists (select from tasks where state = 'queued' or state = 'running' and kind <> 'inventory')
-	and not exists (select from sources where observed_at is distinct from refit.now())`
 
 func (th *theatre) settle() {
 	th.t.Helper()
 	for before := ""; ; {
 		testenv.Must(th.t, th.scheduler.pass(th.t.Context()))
-		th.Await("t", atRest, stepTakes)
+		th.Await("t", testenv.AtRest, stepTakes)
 		after := th.Text(`select count(*) from events`)
 		if after == before {
 			return

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/refit-fleet/refit/internal/report"
+
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -21,4 +23,12 @@ func (s *Store) Check(ctx context.Context) error {
 		return fmt.Errorf("%w: it no longer holds installation %s; restore it from a backup before starting Refit again, or begin with an empty record", ErrReplaced, s.installation)
 	}
 	return err
+}
+
+// Database describes the server, and what this connection may do there.
+func (r Reports) Database(ctx context.Context) (db report.Database, err error) {
+	err = r.store.pool.QueryRow(ctx, `select split_part(current_setting('server_version'), ' ', 1), current_user,
+		has_table_privilege('refit.jobs', 'update') and current_setting('transaction_read_only') = 'off',
+		current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off'`).Scan(&db.Version, &db.Role, &db.Writable, &db.Durable)
+	return db, err
 }

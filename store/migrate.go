@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/jackc/pgx/v5"
 
@@ -12,15 +12,24 @@ import (
 
 const oldestPostgres = 15
 
+// ErrBehind means that a database lacks a migration.
+var ErrBehind = errors.New("its schema is not up to date")
+
+func (s *Store) requireCurrent(ctx context.Context) error {
+	known := len(migrations.Names())
+	applied, err := schemaVersion(ctx, s.pool, known)
+	if err == nil && applied < known {
+		err = fmt.Errorf("%w: it has %d of %d migrations", ErrBehind, applied, known)
+	}
+	return err
+}
+
 // migrate takes no lock and needs no right to write when the schema is current.
 func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
+	if err := s.requireCurrent(ctx); !errors.Is(err, ErrBehind) {
 		return err
 	}
-	if applied, err := schemaVersion(ctx, s.pool, len(files)); err != nil || applied == len(files) {
-		return err
-	}
+	files := migrations.Names()
 	return s.exclusively(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `
 			do $$ begin if to_regnamespace('refit') is null then create schema refit; end if; end $$;
@@ -64,10 +73,4 @@ func schemaVersion(ctx context.Context, db querier, known int) (applied int, err
 		return 0, fmt.Errorf("its schema is version %d, and this refit knows versions up to %d: use a newer refit", applied, known)
 	}
 	return applied, err
-}
-
-// SchemaVersion is the number of the last migration applied.
-func (s *Store) SchemaVersion(ctx context.Context) (version int, err error) {
-	err = s.pool.QueryRow(ctx, `select max(version) from refit.migrations`).Scan(&version)
-	return version, err
 }

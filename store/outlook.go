@@ -26,7 +26,7 @@ type Turn struct {
 // Outlook forecasts a rollout's live run: each unfinished job's turn, and the
 // end. A rollout with no planned, live run has neither.
 func (s *Store) Outlook(ctx context.Context, rollout string) (turns []Turn, end time.Time, err error) {
-	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+	err = s.snapshot(ctx, func(tx pgx.Tx) error {
 		runs, err := loadLiveRuns(ctx, tx, []string{rollout})
 		if err != nil || len(runs) == 0 || len(runs[0].Stages) == 0 {
 			return err
@@ -94,14 +94,26 @@ func (s *Store) Locate(ctx context.Context, called string) (Whereabouts, error) 
 		       coalesce((select format('in run %s of rollout %s it ended %s', run, rollout, state) || coalesce(' (' || nullif(reason, '') || ')', '')
 		                 from refit.job_history where cluster = known.cluster and finished_at is not null order by finished_at desc limit 1), '')
 		from (select cluster from refit.clusters union select cluster from refit.jobs where name = $2) known
-		where right('/' || cluster, length($1) + 1) = '/' || $1 order by cluster`, called, called[strings.LastIndex(called, "/")+1:])
+		where right('/' || cluster, length($1) + 1) = '/' || $1 order by cluster <> $1, cluster`, called, called[strings.LastIndex(called, "/")+1:])
 	switch {
 	case err != nil:
 		return Whereabouts{}, err
 	case len(found) == 0:
 		return Whereabouts{}, fmt.Errorf("cluster %s: %w", called, ErrNotFound)
-	case len(found) > 1:
-		return Whereabouts{}, fmt.Errorf("%q could be %s or %s: give the full id", called, found[0].Cluster, found[1].Cluster)
+	case len(found) > 1 && found[0].Cluster != called:
+		return Whereabouts{}, fmt.Errorf("%q could be %s or %s: %w", called, found[0].Cluster, found[1].Cluster, ErrAmbiguous)
 	}
 	return found[0], nil
+}
+
+// Turns is where a cluster stands in each live run that has work left for it.
+func (s *Store) Turns(ctx context.Context, cluster Whereabouts) (turns []Turn, err error) {
+	for _, rollout := range cluster.Live {
+		all, _, err := s.Outlook(ctx, rollout)
+		if err != nil {
+			return nil, err
+		}
+		turns = append(turns, slices.DeleteFunc(all, func(turn Turn) bool { return turn.Cluster != cluster.Cluster })...)
+	}
+	return turns, nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/spec"
+
 	"github.com/jackc/pgx/v5"
 
 	"github.com/refit-fleet/refit/internal/plan"
@@ -12,9 +14,11 @@ import (
 
 // Status is how a run stands.
 type Status struct {
-	Rollout string
-	Run     int
-	State   plan.RunState
+	Rollout     string
+	Run         int
+	State       plan.RunState
+	Target      spec.Target
+	RequestedBy string
 	// Reason is why the run ended or is ending, or else what it waits for.
 	Reason string
 	// Stage and Batch are where a live run has got to.
@@ -52,13 +56,16 @@ func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
 		order by r.rollout`)
 }
 
+// jobCounts counts the jobs of a run r by state.
+const jobCounts = `(select coalesce(jsonb_object_agg(state, jobs), '{}')
+	from (select state, count(*) as jobs from refit.jobs where run_id = r.id group by state) counts)`
+
 func (s *Store) statuses(ctx context.Context, condition string, args ...any) ([]Status, error) {
 	found, err := collect(ctx, s.pool, func(row pgx.CollectableRow) (status Status, err error) {
-		err = row.Scan(&status.Rollout, &status.Run, &status.State, &status.Reason, &status.StartedAt, &status.FinishedAt, &status.Counts)
+		err = row.Scan(&status.Rollout, &status.Run, &status.State, &status.Target, &status.RequestedBy, &status.Reason,
+			&status.StartedAt, &status.FinishedAt, &status.Counts)
 		return status, err
-	}, `select r.rollout, r.number, r.state, r.reason, r.started_at, r.finished_at,
-		       (select coalesce(jsonb_object_agg(state, jobs), '{}')
-		        from (select state, count(*) as jobs from refit.jobs where run_id = r.id group by state) counts)
+	}, `select r.rollout, r.number, r.state, r.spec -> 'target', r.requested_by, r.reason, r.started_at, r.finished_at, `+jobCounts+`
 		from refit.runs r where `+condition, args...)
 	for i := 0; err == nil && i < len(found); i++ {
 		if !found[i].State.Final() {

@@ -31,6 +31,9 @@ const (
 // ErrNotFound means that there is no such rollout, source or run.
 var ErrNotFound = errors.New("not found")
 
+// ErrAmbiguous means that a name fits several clusters.
+var ErrAmbiguous = errors.New("give the full id")
+
 // ErrLost means that the caller no longer holds the lease that it named.
 var ErrLost = errors.New("the lease was lost")
 
@@ -53,7 +56,14 @@ type querier interface {
 }
 
 // Open connects to a database and applies any migration that it lacks.
-func Open(ctx context.Context, url string) (*Store, error) {
+func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, (*Store).migrate) }
+
+// OpenAsIs connects to a database, and returns ErrBehind if it lacks a migration.
+func OpenAsIs(ctx context.Context, url string) (*Store, error) {
+	return open(ctx, url, (*Store).requireCurrent)
+}
+
+func open(ctx context.Context, url string, prepare func(*Store, context.Context) error) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// pgx's own message quotes the URL, and cannot always hide its password.
@@ -74,7 +84,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	s := &Store{pool: pool}
 	s.open, s.shut = context.WithCancel(context.WithoutCancel(ctx))
-	if err = s.migrate(ctx); err == nil {
+	if err = prepare(s, ctx); err == nil {
 		err = pool.QueryRow(ctx, `select id from refit.installation`).Scan(&s.installation)
 	}
 	if err != nil {
@@ -111,6 +121,11 @@ func (s *Store) Installation() string { return s.installation }
 
 func (s *Store) transact(ctx context.Context, work func(pgx.Tx) error) error {
 	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin}, work)
+}
+
+// snapshot runs reads that must agree with each other.
+func (s *Store) snapshot(ctx context.Context, read func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, read)
 }
 
 // exclusively runs work under the admission lock.

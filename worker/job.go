@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/metrics"
+
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -203,11 +205,13 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	switch {
 	case j.writeFault == nil:
 		j.log.Info("step started", "step", step)
+		metrics.StepsStarted.WithLabelValues(j.Cluster.Source).Inc()
 		return j.noteWritten(ctx)
 	case driver.Refused(j.writeFault):
 		return j.conclude(ctx, seen, plan.Failed, step+": "+j.writeFault.Error())
 	case !driver.Outdated(j.writeFault):
 		j.log.Warn("cannot start a step; still trying", "step", step, "error", j.writeFault)
+		metrics.StepErrors.WithLabelValues(j.Cluster.Source).Inc()
 	}
 	j.doubtful = true
 	j.pause.wait(ctx)

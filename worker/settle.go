@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/metrics"
+
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -65,6 +67,7 @@ func (j *job) finish(ctx context.Context) error {
 	err := j.record(ctx, func() error { return j.store.Finish(ctx, j.Hold, state, reason) })
 	if err == nil {
 		j.log.Info("job ended", "state", state, "reason", reason)
+		metrics.JobsEnded.WithLabelValues(j.Cluster.Source, string(state)).Inc()
 	}
 	return err
 }

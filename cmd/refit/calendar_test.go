@@ -25,26 +25,26 @@ func TestAPlainNATSClientRequestsAJobAndFollowsIt(t *testing.T) {
 	client := must(sim.StartProcess(program+".log", nil, program, url, fleet.Expand(`{"id": "chg-4711", "clusters": ["$F-c01"], "target": {"policies": ["$F/platform"]}}`)))
 	t.Cleanup(client.Kill)
 	testenv.Await(t, "the requests to be sent", func() bool { return client.Output() != "" })
-	s.start("up") // only now is there a scheduler
+	s.start("up", "--listen", "127.0.0.1:0") // only now is there a scheduler
 	client.Wait()
-	equal(t, client.Output(), "sent\njob.queued\njob.running\njob.upgraded\n"+
+	testenv.Equal(t, client.Output(), "sent\njob.queued\njob.running\njob.upgraded\n"+
 		`{"rollout":"chg-4711","run":1,"state":"succeeded","reason":""}`+"\n"+`{"rollout":"never","run":0,"state":"unknown","reason":""}`+"\n")
 	db.Await("- the request is not, typo cluster: unknown f, big the request is 300, last clusters: is requi",
 		`select rollout, left(detail ->> 'reason', 18) from event_log where type = 'request.rejected' and actor = 'alice' order by id`)
 	db.Expect("chg-4711 1 alice", `select rollout, run, requested_by from job_history`)
 
 	submit := []string{"submit", fleet.Full("c02"), "--policy", fleet.Name + "/platform", "--wait", "--id"}
-	equal(t, s.rows(0, "state", append(submit, "chg-4712")...), []string{"succeeded"})
+	testenv.Equal(t, s.rows(0, "state", append(submit, "chg-4712")...), []string{"succeeded"})
 	s.says(exitFailure, "was used for another request", append(submit, "chg-4711")...)
 }
 
 func TestF9ZonesAreInTheBinary(t *testing.T) {
 	t.Parallel()
 	imports := must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())
-	equal(t, strings.Contains(string(imports), "\ntime/tzdata\n"), true)
+	testenv.Equal(t, strings.Contains(string(imports), "\ntime/tzdata\n"), true)
 	s := newShell(t)
 	const window = `{apiVersion: refit.dev/v1, kind: Window, metadata: {name: w}, spec: {cron: "30 2 * * 7", duration: 1h, timeZone: America/New_York}}`
-	equal(t, s.rows(0, "opens closes_utc", "windows", "-f", s.file("w.yaml", window), "--from", "2027-03-01", "--count", "2"),
+	testenv.Equal(t, s.rows(0, "opens closes_utc", "windows", "-f", s.file("w.yaml", window), "--from", "2027-03-01", "--count", "2"),
 		[]string{"2027-03-07T02:30:00-05:00 2027-03-07T08:30:00Z", "2027-03-14T03:00:00-04:00 2027-03-14T08:00:00Z"})
 	s.says(exitUsage, `spec.timeZone: "America/New_Yrok" is not a time zone`, "apply", "-f", s.file("typo.yaml", strings.Replace(window, "York", "Yrok", 1)))
 }
@@ -56,16 +56,16 @@ func TestPlanStatusAndWhySayWhenAndTheManualsQueriesAnswer(t *testing.T) {
 	file = s.file("rollout.yaml", string(must(os.ReadFile(file)))+"  stages: [{name: first-prod, size: 1, approveBefore: true}]\n")
 	calendar := s.file("calendar.yaml", `[{apiVersion: refit.dev/v1, kind: Window, metadata: {name: any}, spec: {cron: "@hourly", duration: 2h}},
   {apiVersion: refit.dev/v1, kind: Freeze, metadata: {name: long}, spec: {from: 2020-01-01, until: 2199-12-31}}]`)
-	equal(t, s.rows(0, "stage expectedStart windows", "plan", "-f", file, "-f", calendar),
+	testenv.Equal(t, s.rows(0, "stage expectedStart windows", "plan", "-f", file, "-f", calendar),
 		[]string{"first-prod 2200-01-01T00:00:00Z [ any ]", "rest 2200-01-01T01:00:00Z [ any ]"})
-	s.start("up")
+	s.start("up", "--listen", "127.0.0.1:0")
 	s.expect(0, "apply", "-f", file, "-f", calendar)
 	db.Await("1", `select count(*) from event_log where type = 'stage.awaiting_approval'`)
 	s.says(0, "Approved stage first-prod", "approve", "r", "--stage", "first-prod")
 	db.Await("1", `select count(*) from job_history where reason <> ''`)
 	s.says(0, fleet.Expand("hub/$F-c01 is pending in rollout r: freeze long holds; it waits until Wed 2200-01-01 00:00 UTC.\n"), "why", fleet.Full("c01"))
-	equal(t, s.rows(0, "expectedEnd", "status"), []string{"2200-01-01T02:00:00Z"})
-	equal(t, s.rows(0, "expectedStart", "status", "r", "--clusters"), []string{"2200-01-01T00:00:00Z", "2200-01-01T01:00:00Z"})
+	testenv.Equal(t, s.rows(0, "expectedEnd", "status"), []string{"2200-01-01T02:00:00Z"})
+	testenv.Equal(t, s.rows(0, "expectedStart", "status", "r", "--clusters"), []string{"2200-01-01T00:00:00Z", "2200-01-01T01:00:00Z"})
 	s.expect(0, "delete", "freeze", "long")
 	s.expect(0, "status", "r", "--watch")
 	s.says(0, "nothing is planned for it; in run 1 of rollout r it ended upgraded", "why", fleet.Full("c01"))
@@ -80,5 +80,5 @@ func TestPlanStatusAndWhySayWhenAndTheManualsQueriesAnswer(t *testing.T) {
 		got = append(got, strings.Join(s.rows(0, "state actor in_window steps failure_rate", "sql", examples.Replace(query[1])), " "))
 		got[len(got)-1] = strings.Join(strings.Fields(got[len(got)-1]), " ")
 	}
-	equal(t, got, []string{"upgraded", "refit/" + osUser(), "true true", "2 2", "0.0", ""})
+	testenv.Equal(t, got, []string{"upgraded", "refit/" + osUser(), "true true", "2 2", "0.0", ""})
 }

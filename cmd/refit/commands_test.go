@@ -17,36 +17,36 @@ func TestReadingCommandsNeedNoDatabaseAndWriteNothing(t *testing.T) {
 	spokes[0].Offline, spokes[1].Compliant, spokes[2].Unplaced = true, map[string]bool{"platform": true, "operators": true}, true
 	s, fleet, file := fleetShell(t, "canaries: [$F-c05]", spokes...)
 	lines := func(text string) []string { return strings.Split(fleet.Expand(text), "; ") }
-	equal(t, s.rows(0, "cluster stage batch action", "plan", "-f", file), lines(
+	testenv.Equal(t, s.rows(0, "cluster stage batch action", "plan", "-f", file), lines(
 		"hub/$F-c05 canaries 1 upgrade; hub/$F-c01 rest 3 upgrade; hub/$F-c02 rest null current; hub/$F-c03 rest null blocked; hub/$F-c04 rest 2 upgrade"))
-	equal(t, s.rows(0, "steps", "plan", fleet.Full("c04"), "--policy", fleet.Name+"/operators"), lines("[ enforce $F/operators ]"))
-	equal(t, s.rows(exitFailure, "drifted", "drift", "--policy", fleet.Name+"/platform", "-l", fleet.Selector()), lines("true; false; false; true; true"))
-	equal(t, s.rows(0, "version healthy", "get", "clusters", fleet.Full("c01"), "--driver", "ocm"), lines("1.32.9 false"))
+	testenv.Equal(t, s.rows(0, "steps", "plan", fleet.Full("c04"), "--policy", fleet.Name+"/operators"), lines("[ enforce $F/operators ]"))
+	testenv.Equal(t, s.rows(exitFailure, "drifted", "drift", "--policy", fleet.Name+"/platform", "-l", fleet.Selector()), lines("true; false; false; true; true"))
+	testenv.Equal(t, s.rows(0, "version healthy", "get", "clusters", fleet.Full("c01"), "--driver", "ocm"), lines("1.32.9 false"))
 	s.says(exitFailure, fleet.Expand("policy $F/operators is NonCompliant"), "drift", "-l", fleet.Selector(), "--driver", "ocm")
 	made, err := os.ReadDir(s.state)
 	testenv.Must(t, err)
-	equal(t, len(made), 0)
-	equal(t, len(fleet.Witness("c01").Started), 0)
+	testenv.Equal(t, len(made), 0)
+	testenv.Equal(t, len(fleet.Witness("c01").Started), 0)
 }
 
 func TestAPartialRunIsRetriedAndItsHistoryRead(t *testing.T) {
 	s, fleet, file := fleetShell(t, "readyTimeout: 5s", sim.Spoke{Name: "a", Offline: true}, sim.Spoke{Name: "b"})
 	s.says(exitPartial, fleet.Expand("hub/$F-a skipped: not ready for 5s"), "run", "-f", file)
 	fleet.Change(fleet.Full("a"), func(spoke *sim.Spoke) { spoke.Offline = false })
-	equal(t, s.rows(0, "run state total", "retry", "r"), []string{"2 succeeded 1"})
+	testenv.Equal(t, s.rows(0, "run state total", "retry", "r"), []string{"2 succeeded 1"})
 
 	s.start("scheduler") // keeps the database up between the commands
-	equal(t, s.rows(0, "run state", "history", "--cluster", fleet.Full("a"), "--since", "1d"), []string{"1 skipped", "2 upgraded"})
-	equal(t, s.rows(0, "run", "history", "--state", "upgraded", "--rollout", "r"), []string{"1", "2"})
-	equal(t, s.rows(0, "run", "history", "--since", "2999-01-01"), nil)
+	testenv.Equal(t, s.rows(0, "run state", "history", "--cluster", fleet.Full("a"), "--since", "1d"), []string{"1 skipped", "2 upgraded"})
+	testenv.Equal(t, s.rows(0, "run", "history", "--state", "upgraded", "--rollout", "r"), []string{"1", "2"})
+	testenv.Equal(t, s.rows(0, "run", "history", "--since", "2999-01-01"), nil)
 	s.says(0, "n,one\n3,t\n", "sql", "select count(*) as n, 't' as one from job_history", "-o", "csv")
 	s.says(exitFailure, "read-only", "sql", "delete from rollouts")
 	s.says(0, "have left nothing", "cleanup", "r")
 	saved, _ := s.expect(0, "get", "rollout", "r", "-o", "yaml")
-	equal(t, s.rows(0, "result started", "apply", "-f", s.file("saved.yaml", saved)), []string{"unchanged false"})
+	testenv.Equal(t, s.rows(0, "result started", "apply", "-f", s.file("saved.yaml", saved)), []string{"unchanged false"})
 	s.expect(0, "delete", "rollout", "r")
 	s.says(exitFailure, "rollout r: not found", "pause", "r")
-	equal(t, len(s.rows(0, "run", "history")), 3)
+	testenv.Equal(t, len(s.rows(0, "run", "history")), 3)
 }
 
 func TestWrongUsageAndBadDocumentsExitTwoAndStoreNothing(t *testing.T) {
@@ -54,7 +54,7 @@ func TestWrongUsageAndBadDocumentsExitTwoAndStoreNothing(t *testing.T) {
 	s := newShell(t)
 	s.file("a.yaml", "apiVersion: refit.dev/v1\nkind: Source\nmetadata: {name: hub}\nspec: {driver: ocm}\n")
 	s.file("notes.txt", "not a document")
-	equal(t, s.rows(0, "kind", "validate", "-f", s.dir), []string{"Source"})
+	testenv.Equal(t, s.rows(0, "kind", "validate", "-f", s.dir), []string{"Source"})
 	bad := s.file("b.yaml", "apiVersion: refit.dev/v1\nkind: Source\nmetadata: {name: other}\nspec:\n  drivr: ocm\n")
 	s.says(exitUsage, bad+":5: spec.drivr: unknown field; allowed here: driver", "apply", "-f", s.dir)
 	for want, args := range map[string][]string{
@@ -71,7 +71,7 @@ func TestWrongUsageAndBadDocumentsExitTwoAndStoreNothing(t *testing.T) {
 	} {
 		s.says(exitUsage, want, args...)
 	}
-	equal(t, s.rows(0, "kind", "get", "sources"), nil)
+	testenv.Equal(t, s.rows(0, "kind", "get", "sources"), nil)
 }
 
 func TestAPasswordIsNeverPrinted(t *testing.T) {
@@ -108,6 +108,6 @@ func TestATerminalGetsABarThatIsRedrawnInPlace(t *testing.T) {
 	display.show([]store.Status{status}, began)
 	screen.Reset()
 	display.show([]store.Status{status}, began.Add(time.Minute))
-	equal(t, screen.String(), "\r\x1b[Ar ████████████▒▒▒▒▒▒░░░░░░ 2/4 1m0s  stage rest, batch 2\x1b[K\n"+
+	testenv.Equal(t, screen.String(), "\r\x1b[Ar ████████████▒▒▒▒▒▒░░░░░░ 2/4 1m0s  stage rest, batch 2\x1b[K\n"+
 		"  2 upgraded, 1 running, 1 pending ( [2Jlong long long lon…\x1b[K")
 }

@@ -47,13 +47,25 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 		}
 		a.closers, url = append(a.closers, server.Close), server.URL
 	}
-	opened, err := store.Open(ctx, url)
+	open := store.Open
+	if a.looksOnly {
+		open = store.OpenAsIs
+	}
+	opened, err := open(ctx, url)
 	if err != nil {
 		return nil, err
 	}
 	a.store = opened
 	a.onClose(opened.Close)
 	return opened, nil
+}
+
+// existingStore is nil if there is no database, or it cannot be opened.
+func (a *app) existingStore(ctx context.Context) (db *store.Store) {
+	if a.hasDatabase() {
+		db, _ = a.openStore(ctx)
+	}
+	return db
 }
 
 func (a *app) openQueue(ctx context.Context) (*queue.Queue, error) {

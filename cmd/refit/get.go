@@ -23,6 +23,8 @@ const (
 	kindCluster = "Cluster"
 )
 
+var gettableKinds = append([]string{kindCluster, kindRun}, spec.Kinds...)
+
 func (a *app) getCommand() *cobra.Command {
 	var hub hubFlags
 	var selector []string
@@ -36,7 +38,7 @@ kubeconfig does not reach, they come from the workers' last inventory.`,
 		Example: "  refit get clusters -l env=prod\n  refit get runs k8s-1-33\n  refit get rollout k8s-1-33 -o yaml",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			kind, err := kindOf(args[0], append([]string{kindCluster, kindRun}, spec.Kinds...)...)
+			kind, err := kindOf(args[0], gettableKinds...)
 			if err != nil {
 				return err
 			}

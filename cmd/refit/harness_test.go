@@ -10,9 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/refit-fleet/refit/internal/sim"
 	"github.com/refit-fleet/refit/internal/testenv"
 )
@@ -111,13 +108,6 @@ func (s *shell) start(args ...string) *sim.Process {
 func (s *shell) databaseRuns() bool {
 	_, err := os.Stat(filepath.Join(s.state, "postgres", "data", "postmaster.pid"))
 	return err == nil
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if difference := cmp.Diff(want, got, cmpopts.EquateEmpty()); difference != "" {
-		t.Fatalf("-want +got:\n%s", difference)
-	}
 }
 
 var (

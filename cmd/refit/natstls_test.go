@@ -56,5 +56,5 @@ func TestARunGoesThroughNATSWithTLSAndCredentials(t *testing.T) {
 		t.Fatalf("got %s", failure)
 	}
 	s.env = append(s.env, "REFIT_NATS_CREDS="+s.file("refit.creds", string(credentials)))
-	equal(t, s.rows(0, "state", "run", "-f", file, "--local"), []string{"succeeded"})
+	testenv.Equal(t, s.rows(0, "state", "run", "-f", file, "--local"), []string{"succeeded"})
 }

@@ -13,14 +13,14 @@ import (
 func expectEachUpgradedOnce(t *testing.T, fleet *testenv.Fleet, spokes []sim.Spoke, limit int) testenv.Witnessed {
 	t.Helper()
 	seen := fleet.Witness("c01")
-	equal(t, len(seen.Started), len(spokes))
-	equal(t, seen.MostInFlight, limit)
+	testenv.Equal(t, len(seen.Started), len(spokes))
+	testenv.Equal(t, seen.MostInFlight, limit)
 	for _, spoke := range spokes {
-		equal(t, fleet.Enforced(fleet.Full(spoke.Name)), []string{"platform", "operators"})
-		equal(t, []int{seen.Sets[spoke.Name+" upgrading"], seen.Sets[spoke.Name+" done"]}, []int{1, 1})
-		equal(t, fleet.Labels(spoke.Name), "done=true")
+		testenv.Equal(t, fleet.Enforced(fleet.Full(spoke.Name)), []string{"platform", "operators"})
+		testenv.Equal(t, []int{seen.Sets[spoke.Name+" upgrading"], seen.Sets[spoke.Name+" done"]}, []int{1, 1})
+		testenv.Equal(t, fleet.Labels(spoke.Name), "done=true")
 	}
-	equal(t, fleet.Leftovers(), nil)
+	testenv.Equal(t, fleet.Leftovers(), nil)
 	return seen
 }
 
@@ -50,10 +50,10 @@ func TestTwoSchedulersAndThreeWorkersOutliveASIGKILL(t *testing.T) {
 	workers[victim].Kill()
 	fleet.Unstick(firstBatch...)
 
-	equal(t, s.rows(0, "state upgraded", "status", "r", "--watch"), []string{"succeeded 19"})
+	testenv.Equal(t, s.rows(0, "state upgraded", "status", "r", "--watch"), []string{"succeeded 19"})
 	seen := expectEachUpgradedOnce(t, fleet, spokes, 6)
-	equal(t, seen.Started[0], "c19")
-	equal(t, slices.Sorted(slices.Values(seen.Started[1:7])), firstBatch)
+	testenv.Equal(t, seen.Started[0], "c19")
+	testenv.Equal(t, slices.Sorted(slices.Values(seen.Started[1:7])), firstBatch)
 	db.Expect("2", `select attempts from job_history where cluster_name = $1`, fleet.Full("c01"))
 	db.Expect("done 38", `select outcome, count(*) from step_history group by 1`)
 	db.Expect("0", `select count(*) from job_history a, job_history b where a.batch < b.batch and a.finished_at > b.started_at`)
@@ -71,9 +71,9 @@ func TestRunCarriesOnAfterItIsKilled(t *testing.T) {
 	fleet.Unstick("c03", "c04")
 
 	s.says(0, "Attached to run 1 of rollout r", "run", "-f", file)
-	equal(t, s.databaseRuns(), false)
+	testenv.Equal(t, s.databaseRuns(), false)
 	expectEachUpgradedOnce(t, fleet, spokes, 2)
-	equal(t, s.rows(0, "run state upgraded", "get", "runs"), []string{"1 succeeded 6"})
+	testenv.Equal(t, s.rows(0, "run state upgraded", "get", "runs"), []string{"1 succeeded 6"})
 }
 
 func TestCtrlCLeavesTheRunAndAbortThenWithdrawsIt(t *testing.T) {
@@ -81,25 +81,25 @@ func TestCtrlCLeavesTheRunAndAbortThenWithdrawsIt(t *testing.T) {
 	run := s.start("run", "-f", file)
 	fleet.AwaitEnforcing("c01")
 	testenv.Must(t, run.Signal(os.Interrupt))
-	equal(t, run.Wait(), exitInterrupted)
-	equal(t, strings.Contains(run.Output(), "refit abort r"), true)
+	testenv.Equal(t, run.Wait(), exitInterrupted)
+	testenv.Equal(t, strings.Contains(run.Output(), "refit abort r"), true)
 	s.says(exitStillLive, "still live", "run", "-f", file, "--timeout", "1s")
-	equal(t, fleet.Enforcing(fleet.Full("c01")), true)
-	equal(t, s.rows(0, "state cancelled", "abort", "r"), []string{"aborted 2"})
-	equal(t, fleet.Leftovers(), nil)
+	testenv.Equal(t, fleet.Enforcing(fleet.Full("c01")), true)
+	testenv.Equal(t, s.rows(0, "state cancelled", "abort", "r"), []string{"aborted 2"})
+	testenv.Equal(t, fleet.Leftovers(), nil)
 	s.expect(exitFailure, "status", "r", "--watch")
 }
 
 func TestProcessesThatShareAStateFolderDoNotHurtEachOther(t *testing.T) {
 	s, fleet, file := fleetShell(t, "", testenv.Spokes(2, stuck)...)
-	first := s.start("up")
+	first := s.start("up", "--listen", "127.0.0.1:0")
 	testenv.Await(t, "the first to start the servers", func() bool { return strings.Contains(first.Output(), "started") })
 	second := s.start("run", "-f", file)
 	fleet.AwaitEnforcing("c01")
 	first.Kill()
 	fleet.Unstick("c01", "c02")
-	equal(t, second.Wait(), 0)
-	equal(t, s.databaseRuns(), false)
+	testenv.Equal(t, second.Wait(), 0)
+	testenv.Equal(t, s.databaseRuns(), false)
 }
 
 func TestALostDatabaseEndsTheServicesByName(t *testing.T) {
@@ -112,7 +112,7 @@ func TestALostDatabaseEndsTheServicesByName(t *testing.T) {
 		_, deadlocked := db.Exec(t.Context(), `drop schema refit cascade`)
 		return deadlocked == nil
 	})
-	equal(t, worker.Wait(), exitFailure)
-	equal(t, strings.Contains(worker.Output(), "restore it from a backup"), true)
+	testenv.Equal(t, worker.Wait(), exitFailure)
+	testenv.Equal(t, strings.Contains(worker.Output(), "restore it from a backup"), true)
 	s.expect(0, "status")
 }

@@ -35,10 +35,12 @@ type app struct {
 	format      output.Format
 
 	// began is set once the command line has been accepted.
-	began   bool
-	log     *slog.Logger
-	store   *store.Store
-	closers []func() error
+	began bool
+	// looksOnly keeps a command from migrating the database.
+	looksOnly bool
+	log       *slog.Logger
+	store     *store.Store
+	closers   []func() error
 }
 
 // Help groups.
@@ -56,7 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Example: `  refit plan -f rollout.yaml    # what would happen
   refit run -f rollout.yaml     # do it, with live progress
   refit history                 # what happened`,
-		SilenceUsage: true, SilenceErrors: true,
+		Version: release(), SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: a.begin,
 	}
 	root.SetIn(a.stdin)
@@ -78,7 +80,9 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupRun, "Roll out:", a.runCommand(), a.planCommand(), a.submitCommand(), a.validateCommand(), a.applyCommand(), a.deleteCommand())
 	add(groupRead, "Look:", a.statusCommand(), a.whyCommand(), a.windowsCommand(), a.getCommand(), a.driftCommand(), a.versionsCommand(), a.historyCommand(), a.sqlCommand())
 	add(groupControl, "Control:", a.pauseCommand(true), a.pauseCommand(false), a.approveCommand(), a.abortCommand(), a.retryCommand(), a.cleanupCommand())
-	add(groupServe, "Serve:", a.upCommand(), a.schedulerCommand(), a.workerCommand(), a.migrateCommand())
+	add(groupServe, "Serve:", a.upCommand(), a.schedulerCommand(), a.workerCommand(), a.webCommand(), a.migrateCommand())
+	root.AddCommand(a.doctorCommand(), a.schemaCommand(), a.versionCommand())
+	a.offerCompletions(root)
 	return root
 }
 

@@ -39,19 +39,24 @@ type sourceBook struct {
 
 // openSources never makes a database just to find it empty.
 func (a *app) openSources(ctx context.Context, flags hubFlags, given []spec.Document[spec.Source]) (*sourceBook, error) {
-	if flags.driver != "" && !slices.Contains(spec.HubDrivers, flags.driver) {
-		return nil, usagef("--driver %q: use one of %s", flags.driver, strings.Join(spec.HubDrivers, ", "))
-	}
-	book := &sourceBook{app: a, flags: flags}
+	var stored []store.Source
 	if a.hasDatabase() {
 		db, err := a.openStore(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if book.all, err = db.Sources(ctx); err != nil {
+		if stored, err = db.Sources(ctx); err != nil {
 			return nil, err
 		}
 	}
+	return a.newBook(flags, stored, given)
+}
+
+func (a *app) newBook(flags hubFlags, stored []store.Source, given []spec.Document[spec.Source]) (*sourceBook, error) {
+	if flags.driver != "" && !slices.Contains(spec.HubDrivers, flags.driver) {
+		return nil, usagef("--driver %q: use one of %s", flags.driver, strings.Join(spec.HubDrivers, ", "))
+	}
+	book := &sourceBook{app: a, flags: flags, all: stored}
 	for _, source := range given {
 		if i := book.index(source.Name()); i >= 0 {
 			book.all[i].Document, book.all[i].Implicit = source, false

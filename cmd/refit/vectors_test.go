@@ -78,8 +78,8 @@ func (v vector) check(t *testing.T, dir string) {
 			v.Want = []byte("[" + string(v.Want) + "]")
 		}
 		testenv.Must(t, errors.Join(json.Unmarshal([]byte(stdout), &got), json.Unmarshal(v.Want, &want)))
-		equal(t, got != nil, true)
-		equal(t, got, want)
+		testenv.Equal(t, got != nil, true)
+		testenv.Equal(t, got, want)
 		return
 	}
 	var rows []struct {
@@ -95,14 +95,14 @@ func (v vector) check(t *testing.T, dir string) {
 	for _, part := range rows[0].Parts {
 		if strings.HasPrefix(part.Owner, "RKE2ControlPlane/") || part.Kind == "Node" {
 			got[part.Name] = part.Drifted
-			equal(t, len(part.Reasons) > 0, part.Drifted)
+			testenv.Equal(t, len(part.Reasons) > 0, part.Drifted)
 		}
 	}
 	if v.Query.To != "" {
 		want.Machines = want.Nodes
-		equal(t, rows[0].Drifted, want.OutOfDate)
+		testenv.Equal(t, rows[0].Drifted, want.OutOfDate)
 	}
-	equal(t, got, want.Machines)
+	testenv.Equal(t, got, want.Machines)
 }
 
 func TestDecisionVectors(t *testing.T) {
@@ -161,13 +161,13 @@ func TestAKubeconfigAloneSaysWhatIsOutOfDate(t *testing.T) {
 		sim.Workload{Name: "old", ControlPlane: sim.RKE2, Version: "v1.31.9+rke2r1"}, sim.Workload{Name: "near", Version: "v1.32.9"})
 	s := newShell(t, "KUBECONFIG="+testenv.Kubeconfig(t, clusters.Hub, "capi"))
 	lines := func(text string) []string { return strings.Split(clusters.Expand(text), "; ") }
-	equal(t, s.rows(0, "cluster version", "get", "clusters"), lines("hub/$F/near 1.32.9; hub/$F/new 1.33.4; hub/$F/old 1.31.9+rke2r1"))
-	equal(t, s.rows(0, "drifted error", "drift", "--to", "1.33.4"), lines("true null; false null; true null"))
-	equal(t, s.rows(0, "action steps", "plan", "--all", "-f", testenv.Path("cmd/refit/testdata/catalog.yaml"), "--to", "1.33"),
+	testenv.Equal(t, s.rows(0, "cluster version", "get", "clusters"), lines("hub/$F/near 1.32.9; hub/$F/new 1.33.4; hub/$F/old 1.31.9+rke2r1"))
+	testenv.Equal(t, s.rows(0, "drifted error", "drift", "--to", "1.33.4"), lines("true null; false null; true null"))
+	testenv.Equal(t, s.rows(0, "action steps", "plan", "--all", "-f", testenv.Path("cmd/refit/testdata/catalog.yaml"), "--to", "1.33"),
 		lines("upgrade [ control plane to 1.33.4 ]; current []; upgrade [ control plane to 1.32.9+rke2r2, control plane to 1.33.4+rke2r1 ]"))
 	clusters.Change("new", func(w *sim.Workload) { w.Frozen = true })
 	clusters.Patch("MachineDeployment", "new-md-0", `{"spec": {"template": {"spec": {"infrastructureRef": {"name": "bigger"}}}}}`)
 	s.says(0, "/new-md-0, wanted DevMachineTemplate.infrastructure.cluster.x-k8s.io/bigger", "drift")
-	equal(t, len(must(os.ReadDir(s.state))), 0)
-	equal(t, s.rows(0, "state upgraded", "run", "near", "--to", "1.33.4"), []string{"succeeded 1"})
+	testenv.Equal(t, len(must(os.ReadDir(s.state))), 0)
+	testenv.Equal(t, s.rows(0, "state upgraded", "run", "near", "--to", "1.33.4"), []string{"succeeded 1"})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -31,13 +30,9 @@ func (a *app) why(ctx context.Context, called string) error {
 	if err != nil {
 		return err
 	}
-	var turns []store.Turn
-	for _, rollout := range found.Live {
-		all, _, err := db.Outlook(ctx, rollout)
-		if err != nil {
-			return err
-		}
-		turns = append(turns, slices.DeleteFunc(all, func(turn store.Turn) bool { return turn.Cluster != found.Cluster })...)
+	turns, err := db.Turns(ctx, found)
+	if err != nil {
+		return err
 	}
 	if len(turns) == 0 {
 		turns = []store.Turn{{Cluster: found.Cluster, Reason: "no live run has it in its plan"}}

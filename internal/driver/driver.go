@@ -127,7 +127,7 @@ type Ledger interface {
 }
 
 // ErrInUse means that an object must stay because a cluster needs it.
-var ErrInUse = errors.New("still in use")
+var ErrInUse = errors.New(fleet.InUse)
 
 type refusalError struct{ error }
 

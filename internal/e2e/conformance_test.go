@@ -27,7 +27,7 @@ func (s specimen) expectEnd(run plan.RunState, job plan.JobState, reason, labels
 			shown = append(shown, label)
 		}
 	}
-	equal(s.t, strings.Join(shown, " "), labels)
+	testenv.Equal(s.t, strings.Join(shown, " "), labels)
 	s.Expect("", `select name from copied_resources where deleted_at is null and reason <> 'still in use'`)
 }
 
@@ -36,7 +36,7 @@ var conformance = map[string]func(s specimen){
 		s.start()
 		s.roll("r", "")
 		s.awaitRequest()
-		equal(s.t, s.labels()["upgrading"], "true")
+		testenv.Equal(s.t, s.labels()["upgrading"], "true")
 		s.letGo()
 		s.expectEnd(plan.RunSucceeded, plan.Upgraded, "", "done")
 		s.Expect(s.versions[0]+" "+s.versions[1], `select from_version, to_version from job_history`)
@@ -54,7 +54,7 @@ var conformance = map[string]func(s specimen){
 		s.start()
 		s.roll("r", "readyTimeout: 4s")
 		s.expectEnd(plan.RunPartial, plan.Skipped, reason, "")
-		equal(s.t, s.requested(), false)
+		testenv.Equal(s.t, s.requested(), false)
 	},
 	"a deleted cluster is removed": func(s specimen) {
 		s.start()

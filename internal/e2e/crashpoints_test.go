@@ -114,7 +114,7 @@ func TestAWorkerStopsAtEveryBoundaryOfARunOfTwoPolicies(t *testing.T) {
 	w.apply(rollout("r", "\n  target: {policies: [$F/platform, $F/operators]}"+labelActions))
 	w.reapUntilTheEnd(6 + 3 + 6)
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
+	testenv.Equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
 	w.Expect("done 2", `select outcome, count(*) from step_history group by 1`)
 	w.expectLabels("a", "done=true")
 	w.expectNothingLeft()

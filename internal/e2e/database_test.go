@@ -33,7 +33,7 @@ func TestAFullDiskIsNamedStartsNothingAndIsOutlasted(t *testing.T) {
 	w.Unstick("a")
 	testenv.Await(t, "the worker to stop", func() bool { return strings.Contains(log.String(), "could not be renewed") })
 	_, err := w.tryApply(rollout("other", ""))
-	equal(t, []bool{strings.Contains(err.Error(), "No space left"), strings.Contains(log.String(), "No space left")}, []bool{true, true})
+	testenv.Equal(t, []bool{strings.Contains(err.Error(), "No space left"), strings.Contains(log.String(), "No space left")}, []bool{true, true})
 	w.expectLabels("b", "")
 
 	w.Do(`create or replace function refit.full() returns trigger language plpgsql as 'begin return new; end'`)

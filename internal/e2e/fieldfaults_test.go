@@ -63,7 +63,7 @@ func (e *engine) runDoomedWorker(meddling func(die func()) meddler) {
 	defer die()
 	e.meddle(meddling(die))
 	testenv.Must(e.t, worker.Run(ctx, e.workerConfig()))
-	equal(e.t, errors.Is(ctx.Err(), context.Canceled), true)
+	testenv.Equal(e.t, errors.Is(ctx.Err(), context.Canceled), true)
 	e.wrap = nil
 }
 
@@ -121,7 +121,7 @@ func TestF10TheOrderDoesNotOutliveTheJob(t *testing.T) {
 	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline = true })
 	testenv.Must(t, w.store.SetPaused(t.Context(), "tester", "r", true))
 	w.awaitJobs("r", "a timed_out, b pending")
-	equal(t, w.Enforcing(w.Full("a")), false)
+	testenv.Equal(t, w.Enforcing(w.Full("a")), false)
 	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline, s.Stuck = false, false })
 	w.Await("t 1.32.9", `select healthy, version from cluster_states where cluster = $1`, "hub/"+w.Full("a"))
 	w.expectLabels("a", "failed=true")
@@ -165,7 +165,7 @@ func TestF12CleanupGoesOnPastWhatIsGoneAndWhatWillNotGo(t *testing.T) {
 			return w.Hub.Client.Delete(t.Context(), driver.ResourceOf(object), object.Namespace, object.Name, object.UID)
 		}}
 	})
-	equal(t, w.Leftovers(), []string{"Policy", "Placement"})
+	testenv.Equal(t, w.Leftovers(), []string{"Policy", "Placement"})
 
 	var allowed atomic.Bool
 	w.meddle(meddler{remove: func(object fleet.Object) error {
@@ -177,7 +177,7 @@ func TestF12CleanupGoesOnPastWhatIsGoneAndWhatWillNotGo(t *testing.T) {
 	w.startWorker()
 	w.awaitEnd("r", plan.RunSucceeded, "a webhook says no")
 	w.Expect("Placement a webhook says no", `select kind, reason from copied_resources where deleted_at is null`)
-	equal(t, w.Leftovers(), []string{"Placement"})
+	testenv.Equal(t, w.Leftovers(), []string{"Placement"})
 	allowed.Store(true)
 	w.Await("3", `select count(deleted_at) from copied_resources`)
 	w.expectNothingLeft()
@@ -282,8 +282,8 @@ func TestF17AWorkerDiesBetweenAWriteAndItsRecord(t *testing.T) {
 			w.Expect("upgraded 2", `select state, attempts from job_history`)
 			w.Expect("done, done", `select outcome from step_history`)
 			seen := w.Witness("a")
-			equal(t, []int{seen.Sets["a upgrading"], seen.Sets["a done"], len(seen.Started)}, []int{1, 1, 1})
-			equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
+			testenv.Equal(t, []int{seen.Sets["a upgrading"], seen.Sets["a done"], len(seen.Started)}, []int{1, 1, 1})
+			testenv.Equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
 			w.expectLabels("a", "done=true")
 			w.expectNothingLeft()
 		})

@@ -68,7 +68,7 @@ func TestAUserClustersTokenGoesNowhereAndMayRotate(t *testing.T) {
 	testenv.Await(t, "the events", func() bool { return strings.Contains(logged.String(), `"run.partial"`) })
 	for _, token := range append(tokens, good.Token(), dark.Token()) {
 		for _, form := range []string{token, base64.StdEncoding.EncodeToString([]byte(token))} {
-			equal(t, strings.Contains(logged.String(), form), false)
+			testenv.Equal(t, strings.Contains(logged.String(), form), false)
 			for _, table := range e.Lines(`select tablename from pg_tables where schemaname = 'refit'`) {
 				e.Expect("0", `select count(*) from `+table+` t where strpos(t::text, $1) > 0`, form)
 			}
@@ -85,7 +85,7 @@ func TestTheSeedsOwnRulesDecide(t *testing.T) {
 	e.awaitEnd("automatic", plan.RunSucceeded, "")
 	controlPlane, kubelet, err := automatic.Versions(t.Context())
 	testenv.Must(t, err)
-	equal(t, []string{controlPlane, kubelet}, []string{"1.32.9", "1.31.9"})
+	testenv.Equal(t, []string{controlPlane, kubelet}, []string{"1.32.9", "1.31.9"})
 	e.awaitEnd("r", plan.RunPartial, "")
 	e.Expect("blocked t", `select state, reason like '%condition: inTreeProvider%' from job_history where rollout = 'r'`)
 }
@@ -97,7 +97,7 @@ func TestAReleaseIsReachedOneMajorAtATime(t *testing.T) {
 	w.awaitEnd("r", plan.RunSucceeded, "")
 	w.Expect("release to 32.1.0, release to 33.0.0", `select step from step_history order by started_at`)
 	w.expectMoves("a", "cp v1.32.9, cp v1.33.4")
-	equal(t, kube.Text(objectAt{sim.ConfigMaps, w.Name, "a-values"}.get(t, w.Hub).Object, "data", "values"), sim.Values("33.0.0"))
+	testenv.Equal(t, kube.Text(objectAt{sim.ConfigMaps, w.Name, "a-values"}.get(t, w.Hub).Object, "data", "values"), sim.Values("33.0.0"))
 
 	w.apply("kind: Source\nmetadata: {name: plain}\nspec: {driver: capi, context: hub, namespaces: [$F]}", rollout("capi", "\n  target: {version: 1.34.0}"))
 	w.awaitEnd("capi", plan.RunFailed, "selects no cluster")
@@ -112,10 +112,10 @@ kind: ClusterGroupUpgrade
 metadata: {name: ibu, namespace: $F}
 spec: {clusters: [$F-a], manifestWorkTemplates: [prepare, upgrade], remediationStrategy: {maxConcurrency: 1}}`)
 	w.awaitEnd(w.Name+"-ibu", plan.RunSucceeded, "")
-	equal(t, w.Enforced(w.Full("a")), []string{"prepare", "upgrade"})
+	testenv.Equal(t, w.Enforced(w.Full("a")), []string{"prepare", "upgrade"})
 	left, err := w.Hub.Client.List(t.Context(), sim.ManifestWorks, kube.Query{Namespace: w.Full("a")})
 	testenv.Must(t, err)
-	equal(t, len(left), 0)
+	testenv.Equal(t, len(left), 0)
 	w.Expect("2 2", `select count(uid), count(deleted_at) from copied_resources`)
 }
 
@@ -128,8 +128,8 @@ func TestAProgramGetsItsInputsAndATimeoutEndsItsChildren(t *testing.T) {
 	e.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 4s}"))
 	e.awaitEnd("r", plan.RunFailed, "")
 	e.Expect("timed_out draining $PATH", `select outcome, detail from step_history`)
-	equal(t, h.read("names"), "PATH REFIT_CLUSTER REFIT_CONTEXT REFIT_FROM REFIT_LABELS REFIT_SOURCE REFIT_TO REFIT_TO_MINOR")
-	equal(t, h.read("inputs"), "two words; $(not run)|1.32.9|1.33|kind=hubless")
+	testenv.Equal(t, h.read("names"), "PATH REFIT_CLUSTER REFIT_CONTEXT REFIT_FROM REFIT_LABELS REFIT_SOURCE REFIT_TO REFIT_TO_MINOR")
+	testenv.Equal(t, h.read("inputs"), "two words; $(not run)|1.32.9|1.33|kind=hubless")
 	child, err := strconv.Atoi(h.read("child"))
 	testenv.Must(t, err)
 	testenv.Await(t, "the program's child to end", func() bool {
@@ -165,7 +165,7 @@ func TestAnotherWorkerWaitsForAProgramThatWasLeftAndCanEndIt(t *testing.T) {
 	_, err := e.store.Abort(t.Context(), "tester", "r")
 	testenv.Must(t, err)
 	e.awaitEnd("r", plan.RunAborted, "")
-	equal(t, []string{h.read("asked"), h.read("ended")}, []string{"1.33.4", "yes"})
+	testenv.Equal(t, []string{h.read("asked"), h.read("ended")}, []string{"1.33.4", "yes"})
 }
 
 func TestAProgramIsNeverAskedToGoBackwards(t *testing.T) {
@@ -177,7 +177,7 @@ func TestAProgramIsNeverAskedToGoBackwards(t *testing.T) {
 	e.apply(rollout("r", "\n  target: {version: 1.33.4}"))
 	e.awaitEnd("r", plan.RunPartial, "")
 	e.expectReason("a", "never goes backwards")
-	equal(t, h.read("asked"), "")
+	testenv.Equal(t, h.read("asked"), "")
 }
 
 func TestAWorkTemplateThatWasEditedInMidRunIsNotApplied(t *testing.T) {

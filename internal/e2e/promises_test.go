@@ -48,7 +48,7 @@ func TestTwoRunsNeverHoldOneCluster(t *testing.T) {
 	w.awaitReason("second", "alias/$F-a: rollout first is working on it")
 	w.Unstick("a")
 	w.awaitEnd("second", plan.RunSucceeded, "")
-	equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
+	testenv.Equal(t, w.Enforced(w.Full("a")), []string{"platform", "operators"})
 }
 
 func TestAWorkerThatLosesItsLeaseStopsAndTheStepKeepsItsDeadline(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAWriteIsConditionalOnWhatWasRead(t *testing.T) {
 	w.start()
 	w.apply(rollout("r", "\n  actions: {before: {deleteLabels: {tier: gold}}}"))
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	equal(t, tries.Load() >= 2, true)
+	testenv.Equal(t, tries.Load() >= 2, true)
 	w.expectLabels("a", "")
 }
 
@@ -93,7 +93,7 @@ func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	w.start()
 	w.apply(rollout("r", ""))
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	equal(t, writes.Load(), 1)
+	testenv.Equal(t, writes.Load(), 1)
 }
 
 func TestWhatIsMissingIsNamedBeforeAnythingIsWritten(t *testing.T) {
@@ -129,7 +129,7 @@ func TestWhatIsMissingIsNamedBeforeAnythingIsWritten(t *testing.T) {
 			w.apply(rollout("r", c.more+labelActions))
 			w.awaitEnd("r", plan.RunFailed, c.reason)
 			w.Expect("0", `select count(*) from copied_resources`)
-			equal(t, w.Witness("a").Sets["a upgrading"], 0)
+			testenv.Equal(t, w.Witness("a").Sets["a upgrading"], 0)
 		})
 	}
 }
@@ -156,7 +156,7 @@ func TestTheSweepDeletesItsOwnOrphansAndNobodyElses(t *testing.T) {
 	}
 	w.startWorker()
 	w.Await("ours t", `select name, deleted_at is not null from copied_resources where name in ('ours', 'theirs')`)
-	equal(t, w.Leftovers(), []string{"Placement"})
+	testenv.Equal(t, w.Leftovers(), []string{"Placement"})
 }
 
 func TestHistoryIsAppendOnlyOutlivesItsDocumentsAndHoldsNoCredential(t *testing.T) {
@@ -190,7 +190,7 @@ func TestAStepIsNotWrittenOnceItsTimeHasRunOut(t *testing.T) {
 	w.startWorker()
 	w.awaitEnd("r", plan.RunFailed, "")
 	w.expectJobs("r", "a timed_out")
-	equal(t, w.Witness("a").Started, nil)
+	testenv.Equal(t, w.Witness("a").Started, nil)
 }
 
 func TestTheSweepWithdrawsWhatNoWorkerCameToWithdraw(t *testing.T) {

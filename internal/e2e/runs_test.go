@@ -39,11 +39,11 @@ func TestARunGoesCanaryFirstThenBatchByBatch(t *testing.T) {
 			w.Expect("1.32.9, 1.33.4", `select version from version_history where cluster = $1 order by first_seen`, "hub/"+w.Full("c01"))
 			w.Expect("1.33.4 t upgraded prod", `select version, healthy, last_job_state, labels ->> 'env' from cluster_states where cluster = $1`, "hub/"+w.Full("c01"))
 			seen := w.Witness("c01")
-			equal(t, seen.Started[0], "c05")
-			equal(t, slices.Sorted(slices.Values(seen.Started[1:3])), []string{"c01", "c02"})
-			equal(t, len(seen.Started), 5)
-			equal(t, seen.Sets["c03 upgrading"], 0)
-			equal(t, w.Enforced(w.Full("c01")), []string{"platform", "operators"})
+			testenv.Equal(t, seen.Started[0], "c05")
+			testenv.Equal(t, slices.Sorted(slices.Values(seen.Started[1:3])), []string{"c01", "c02"})
+			testenv.Equal(t, len(seen.Started), 5)
+			testenv.Equal(t, seen.Sets["c03 upgrading"], 0)
+			testenv.Equal(t, w.Enforced(w.Full("c01")), []string{"platform", "operators"})
 			w.expectLabels("c01", "done=true env=prod")
 			w.expectLabels("c03", "done=true env=prod")
 			w.expectLabels("c07", "")
@@ -71,7 +71,7 @@ func TestRollingRefillsEachSlot(t *testing.T) {
 	w.awaitJobs("r", "a running, b upgraded, c upgraded, d upgraded")
 	w.Unstick("a")
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	equal(t, w.Witness("a").MostInFlight, 2)
+	testenv.Equal(t, w.Witness("a").MostInFlight, 2)
 }
 
 func TestACanaryThatDoesNotGetThereEndsTheRun(t *testing.T) {
@@ -100,7 +100,7 @@ func TestASpentBudgetLetsStepsUnderWayFinishAndStartsNoMore(t *testing.T) {
 	w.expectJobs("r", "a failed, b cancelled, c cancelled")
 	w.expectReason("a", "field manager argocd")
 	w.Expect("done", `select outcome from step_history where cluster like '%-b'`)
-	equal(t, w.Enforced(w.Full("b")), []string{"platform"})
+	testenv.Equal(t, w.Enforced(w.Full("b")), []string{"platform"})
 	w.expectLabels("a", "failed=true refit.dev/step=elsewhere")
 	w.expectLabels("b", "failed=true")
 }
@@ -148,7 +148,7 @@ func TestARebootInMidStepIsNoFailure(t *testing.T) {
 	w.AwaitEnforcing("a")
 	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline = true })
 	w.awaitReason("r", "the cluster is not available")
-	equal(t, w.Enforcing(w.Full("a")), true)
+	testenv.Equal(t, w.Enforcing(w.Full("a")), true)
 	w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline, s.Stuck = false, false })
 	w.awaitEnd("r", plan.RunSucceeded, "")
 	w.Expect("upgraded 1", `select state, attempts from job_history`)
@@ -188,12 +188,12 @@ func TestAPauseLetsTheStepFinishAndHoldsTheNext(t *testing.T) {
 	w.awaitReason("r", "paused by refit pause --all")
 	testenv.Must(t, w.store.SetPaused(t.Context(), "tester", "", false))
 	w.awaitReason("r", "paused by refit pause r")
-	equal(t, w.Enforced(w.Full("a")), []string{"platform"})
+	testenv.Equal(t, w.Enforced(w.Full("a")), []string{"platform"})
 	w.SetLabel("a", "operator", "upgrading", nil)
 	testenv.Must(t, w.store.SetPaused(t.Context(), "tester", "r", false))
 	w.awaitEnd("r", plan.RunSucceeded, "")
 	w.expectJobs("r", "a upgraded")
-	equal(t, w.Witness("a").Sets["a upgrading"], 1)
+	testenv.Equal(t, w.Witness("a").Sets["a upgrading"], 1)
 }
 
 func TestAbortSendsAStartedPendingJobToAWorkerOnceMore(t *testing.T) {
@@ -251,7 +251,7 @@ func TestKeptObjectsStayInertUntilCleanup(t *testing.T) {
 	w.start()
 	w.apply(rollout("r", "\n  actions: {deleteObjects: false}"))
 	w.awaitEnd("r", plan.RunSucceeded, "")
-	equal(t, w.Leftovers(), []string{"Policy", "Placement", "PlacementBinding"})
+	testenv.Equal(t, w.Leftovers(), []string{"Policy", "Placement", "PlacementBinding"})
 	testenv.Await(t, "the copy to be unplaced", func() bool { return !w.Enforcing(w.Full("a")) })
 	_, err := w.store.RequestCleanup(t.Context(), "tester", "r")
 	testenv.Must(t, err)

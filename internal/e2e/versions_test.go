@@ -32,8 +32,8 @@ func newCAPIWorld(t *testing.T, generation sim.Generation, workloads ...sim.Work
 func (w capiWorld) expectMoves(cluster, want string) {
 	w.t.Helper()
 	_, faults := w.Seen(cluster)
-	equal(w.t, faults, nil)
-	equal(w.t, w.Moves(cluster), want)
+	testenv.Equal(w.t, faults, nil)
+	testenv.Equal(w.t, w.Moves(cluster), want)
 }
 
 func (w capiWorld) expectJob(cluster, state, reason string) {
@@ -90,12 +90,12 @@ func TestClustersGoUpTwoMinorsWithTheWorkerKilledBetweenSteps(t *testing.T) {
 			w.expectMoves("pinned", "cp v1.32.9, md-0 v1.32.9, cp v1.33.4, md-0 v1.33.4")
 			w.expectMoves("topology", "cp v1.32.9, md-0 v1.32.9, cp v1.33.4, md-0 v1.33.4")
 			for _, machine := range w.List("Machine", "") {
-				equal(t, kube.Text(machine.Object, "status", "nodeInfo", "kubeletVersion")[:7], "v1.33.4")
+				testenv.Equal(t, kube.Text(machine.Object, "status", "nodeInfo", "kubeletVersion")[:7], "v1.33.4")
 			}
 			// The clones for the hop between are gone; those in use, and the user's own, stay.
 			w.Await("1-32-9 2 2, 1-33-4 2 0", `select substring(name from '1-3.-.'), count(*), count(deleted_at) from copied_resources
 				where kind = 'DevMachineTemplate' group by 1 order by 1`)
-			equal(t, len(w.List("DevMachineTemplate", "cluster.x-k8s.io/cluster-name=pinned")), 4)
+			testenv.Equal(t, len(w.List("DevMachineTemplate", "cluster.x-k8s.io/cluster-name=pinned")), 4)
 		})
 	}
 }
@@ -108,7 +108,7 @@ func TestF1ATargetThatMovesBackwardsWritesNothing(t *testing.T) {
 	w.awaitEnd("r", plan.RunPartial, "")
 	w.expectJob("a", "blocked", "1.36.3 is ahead of the target 1.26.3")
 	w.expectMoves("a", "")
-	equal(t, w.Get("Cluster", "a").GetResourceVersion(), before)
+	testenv.Equal(t, w.Get("Cluster", "a").GetResourceVersion(), before)
 }
 
 func TestF2AVendorSuffixIsNoDriftButANamedRevisionIs(t *testing.T) {
@@ -146,7 +146,7 @@ func TestF6AClusterKeepsItsSlotUntilEveryPoolIsDone(t *testing.T) {
 	w.apply(rollout("r", "\n  target: {version: 1.33.4}"))
 	w.AwaitMoves("a", "cp v1.33.4, md-0 v1.33.4")
 	w.awaitReason("r", "MachineDeployment/a-md-0: Machine a-md-0-")
-	equal(t, kube.FindCondition(kube.Map(w.Get("Cluster", "a").Object, "status"), "TopologyReconciled").True(), true)
+	testenv.Equal(t, kube.FindCondition(kube.Map(w.Get("Cluster", "a").Object, "status"), "TopologyReconciled").True(), true)
 	w.Expect("running, pending", `select state from job_history order by cluster`)
 	w.Change("a", func(w *sim.Workload) { w.StuckPools = false })
 	w.awaitEnd("r", plan.RunSucceeded, "")

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/refit-fleet/refit/internal/driver"
@@ -235,20 +233,13 @@ func (e *engine) expectReason(cluster, part string) {
 
 func (w world) expectLabels(cluster, want string) {
 	w.t.Helper()
-	equal(w.t, w.Labels(cluster), want)
+	testenv.Equal(w.t, w.Labels(cluster), want)
 }
 
 func (w world) expectNothingLeft() {
 	w.t.Helper()
-	equal(w.t, w.Leftovers(), nil)
+	testenv.Equal(w.t, w.Leftovers(), nil)
 	w.Expect("", `select kind, name from copied_resources where deleted_at is null`)
-}
-
-func equal[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if difference := cmp.Diff(want, got, cmpopts.EquateEmpty()); difference != "" {
-		t.Fatalf("-want +got:\n%s", difference)
-	}
 }
 
 func named(name string, spoke sim.Spoke) sim.Spoke {

@@ -133,3 +133,9 @@ func (i install) letIn(folder Folder) error {
 	}
 	return os.Chmod(string(folder), info.Mode()|0o011)
 }
+
+// CanRunPostgres reports why no server could be started for the folder, if none could.
+func (f Folder) CanRunPostgres() error {
+	_, err := findPostgres(f)
+	return err
+}

@@ -172,6 +172,9 @@ type Object struct {
 
 func (o Object) String() string { return o.Kind + " " + o.Namespace + "/" + o.Name }
 
+// InUse is the ledger's reason for an object that must stay because a cluster needs it.
+const InUse = "still in use"
+
 // Owner is the installation and run that an object or a request belongs to.
 type Owner struct {
 	Installation string

@@ -18,13 +18,15 @@ type Permission struct {
 	Verb      string
 	Resource  Resource
 	Namespace string
+	// Name limits it to one object.
+	Name string
 }
 
 // Permissions is each of verbs on a resource.
 func Permissions(resource Resource, namespace string, verbs ...string) []Permission {
 	var permissions []Permission
 	for _, verb := range verbs {
-		permissions = append(permissions, Permission{verb, resource, namespace})
+		permissions = append(permissions, Permission{Verb: verb, Resource: resource, Namespace: namespace})
 	}
 	return permissions
 }
@@ -46,7 +48,7 @@ func (c *Client) Lacking(ctx context.Context, needed []Permission) (string, erro
 		group.Go(func() error {
 			review, err := c.Create(ctx, accessReviews, accessReviews.New("", "", map[string]any{
 				"spec": map[string]any{"resourceAttributes": map[string]any{
-					"verb": permission.Verb, "namespace": permission.Namespace,
+					"verb": permission.Verb, "namespace": permission.Namespace, "name": permission.Name,
 					"group": permission.Resource.Group, "resource": permission.Resource.Resource,
 				}},
 			}))

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// NotReadyReason comes before a cluster's own words in what Why says.
+const NotReadyReason = "it was not ready: "
+
 // Standing is what is known of one unfinished job beyond its run's counters.
 type Standing struct {
 	Prospect
@@ -43,7 +46,7 @@ func Why(run Run, job Standing, world World, now time.Time) (reason string, unti
 	case job.Holder != "":
 		return "rollout " + job.Holder + " is working on it", until
 	case job.Rank == RankNotReady && job.Reason != "":
-		return "it was not ready: " + job.Reason, job.RetryAt
+		return NotReadyReason + job.Reason, job.RetryAt
 	case job.Drifted && crowded != "":
 		return crowded, until
 	case run.Slots > 0:

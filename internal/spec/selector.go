@@ -35,6 +35,17 @@ func (s Selector) Matches(set map[string]string) bool {
 	return s.parsed != nil && s.parsed.Matches(labels.Set(set))
 }
 
+// Keys lists the labels that the selector looks at.
+func (s Selector) Keys() (keys []string) {
+	if s.parsed != nil {
+		requirements, _ := s.parsed.Requirements()
+		for _, requirement := range requirements {
+			keys = append(keys, requirement.Key())
+		}
+	}
+	return keys
+}
+
 // IsZero reports whether the selector is absent.
 func (s Selector) IsZero() bool { return s.parsed == nil }
 

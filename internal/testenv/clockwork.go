@@ -32,6 +32,8 @@ type gear struct {
 	// ends is when each step that was requested ends, by "VERSION STEP".
 	ends   map[string]time.Time
 	starts []time.Time
+	// failure is the platform's verdict on any step that it is asked for.
+	failure string
 }
 
 // NewClockwork makes a fleet at a time. The clusters need a source, a name and a version.
@@ -59,6 +61,13 @@ func (c *Clockwork) SetUnhealthy(id, reason string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clusters[id].Unhealthy = reason
+}
+
+// SetFailure has a cluster's steps fail for a reason, once their time is up.
+func (c *Clockwork) SetFailure(id, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clusters[id].failure = reason
 }
 
 // SetLabels replaces a cluster's labels.
@@ -92,13 +101,15 @@ func (c *Clockwork) observe(id, version, open string) fleet.Observation {
 	for _, step := range c.steps {
 		end, requested := cluster.ends[version+" "+step]
 		progress := fleet.Reached
-		if cluster.Version != version && (!requested || end.After(c.now)) {
+		if cluster.Version != version && (!requested || end.After(c.now) || cluster.failure != "") {
 			if seen.Steps, progress = append(seen.Steps, step), fleet.NotRequested; requested {
 				progress = fleet.UnderWay
 			}
 		}
 		if step == open {
-			seen.Progress = progress
+			if seen.Progress = progress; requested && !end.After(c.now) {
+				seen.Failure = cluster.failure
+			}
 		}
 	}
 	if len(seen.Steps) == 0 {

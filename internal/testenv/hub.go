@@ -55,13 +55,13 @@ func Hub(t testing.TB) *sim.Server {
 	return server
 }
 
-// Kubeconfig writes a kubeconfig whose user has only the role in deploy/rbac for
+// Kubeconfig writes a kubeconfig whose user has only the role in deploy/helm/refit/rbac for
 // some drivers, after change has had its way with each rule.
 func Kubeconfig(t testing.TB, server *sim.Server, drivers string, change ...func(rule map[string]any)) string {
 	t.Helper()
 	var rules []any
 	for driver := range strings.FieldsSeq(drivers) {
-		text, err := os.ReadFile(Path("deploy/rbac/" + driver + ".yaml"))
+		text, err := os.ReadFile(Path("deploy/helm/refit/rbac/" + driver + ".yaml"))
 		var documented map[string]any
 		Must(t, errors.Join(err, yaml.Unmarshal(text, &documented)))
 		rules = append(rules, kube.Field[[]any](documented, "rules")...)

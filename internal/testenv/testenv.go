@@ -16,6 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-fleet/refit/internal/embedded"
@@ -110,4 +113,22 @@ func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
+}
+
+// Equal fails the test unless two values are the same, taking empty and nil as one.
+func Equal[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if difference := cmp.Diff(want, got, cmpopts.EquateEmpty()); difference != "" {
+		t.Fatalf("-want +got:\n%s", difference)
+	}
+}
+
+// Contains fails the test unless a text has each of some parts.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is not in:\n%s", part, text[:min(len(text), 8000)])
+		}
+	}
 }

@@ -91,6 +91,9 @@ func (v Version) String() string {
 // Series is the major and minor, as in 1.33.
 func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.major, v.minor) }
 
+// Release is the three numbers, as in 1.33.4.
+func (v Version) Release() string { return fmt.Sprintf("%s.%d", v.Series(), v.patch) }
+
 // Distribution names the numbered suffix that v has, such as rke2; empty for none.
 func (v Version) Distribution() string { return v.distribution }
 

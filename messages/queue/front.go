@@ -68,6 +68,10 @@ func (q *Internal) TakeRequests(ctx context.Context, record func(requester, tick
 // answer fails, since any reply would be a claim.
 func (q *Internal) AnswerStatus(ctx context.Context, answer func(rollout, ticket string) (messages.Status, error)) error {
 	subscription, err := q.conn.QueueSubscribe(messages.StatusPrefix+"*", schedulerTeam, func(message *nats.Msg) {
+		// The answer goes out with the scheduler's rights, so an asker may not aim it at a stream or the server's API.
+		if strings.HasPrefix(message.Reply, "$") || strings.HasPrefix(message.Reply, "refit.") {
+			return
+		}
 		status, err := answer(strings.TrimPrefix(message.Subject, messages.StatusPrefix), message.Header.Get(messages.TicketHeader))
 		if body, marshalErr := json.Marshal(status); err == nil && marshalErr == nil {
 			_ = message.Respond(body) // the asker times out, and asks again

@@ -12,6 +12,7 @@ package queue
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -89,6 +90,17 @@ func withoutURL(err error) error {
 		return errors.New("the URL is not valid: use nats://HOST:PORT, with special characters in a password percent-encoded")
 	}
 	return err
+}
+
+// Connected reports whether the connection is up at this moment.
+func (q *Queue) Connected() bool { return q.conn.IsConnected() }
+
+// ServerVersion is the version of the server. It fails if this user cannot use JetStream there.
+func (q *Queue) ServerVersion(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	_, err := q.js.AccountInfo(ctx)
+	return q.conn.ConnectedServerVersion(), err
 }
 
 // Close sends what is buffered, and disconnects.

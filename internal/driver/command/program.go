@@ -27,7 +27,8 @@ type Plugins struct {
 	Env []string
 }
 
-func (p Plugins) find(program string) (string, error) {
+// Find is the path of a program, if it can be run.
+func (p Plugins) Find(program string) (string, error) {
 	if p.Dir == "" {
 		return "", driver.Refusef("the program %s cannot be run: the worker has no --plugin-dir", program)
 	}
@@ -57,7 +58,7 @@ type execution struct {
 
 // start runs the program with no shell, in a process group of its own.
 func (p Plugins) start(step string, own group, command spec.Command, inputs []string, onEnd func()) (*execution, error) {
-	path, err := p.find(command.Program)
+	path, err := p.Find(command.Program)
 	if err != nil {
 		return nil, err
 	}

@@ -163,6 +163,6 @@ func (d *Driver) find(r reading, request driver.Request, router *catalog.Router)
 
 // Preflight implements driver.Surveyor.
 func (d *Driver) Preflight(context.Context, driver.Request, []fleet.Finding) error {
-	_, err := d.plugins.find(d.command.Program)
+	_, err := d.plugins.Find(d.command.Program)
 	return err
 }

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver/drivers"
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/store"
+)
+
+const hubPatience = 45 * time.Second
+
+// checkSources goes on without the database, so that one fault does not hide the next.
+func (a *app) checkSources(ctx context.Context, hub hubFlags, files, only []string) (findings []finding, err error) {
+	var given spec.Set
+	if len(files) > 0 {
+		if given, err = a.readDocuments(files); err != nil {
+			return nil, err
+		}
+	}
+	var stored []store.Source
+	var standing []report.Source
+	if a.store != nil {
+		var listErr error
+		stored, listErr = a.store.Sources(ctx)
+		if standing, err = a.store.Reports().Sources(ctx); listErr != nil || err != nil {
+			findings = append(findings, finding{"sources", resultFailed, errors.Join(listErr, err).Error(), "use the role that the workers use"})
+		}
+	}
+	book, err := a.newBook(hub, stored, given.Sources)
+	if err != nil {
+		return nil, err
+	}
+	sources := book.all
+	if len(only) == 0 {
+		if sources, err = book.choose(ctx, spec.Target{}); err != nil && len(book.all) == 0 {
+			return append(findings, finding{"sources", resultFailed, err.Error(), "point KUBECONFIG at a hub, or apply a Source"}), nil
+		} else if err != nil {
+			sources = book.all
+		}
+	}
+	for _, name := range only {
+		if book.index(name) < 0 {
+			findings = append(findings, finding{"source " + name, resultFailed, "there is no such Source", "apply one, or give its file with -f"})
+		}
+	}
+	for _, source := range sources {
+		if len(only) == 0 || slices.Contains(only, source.Name()) {
+			findings = slices.Concat(findings, a.checkSource(ctx, book, source), a.checkWorkers(source.Name(), standing))
+		}
+	}
+	return findings, nil
+}
+
+func (a *app) checkSource(ctx context.Context, book *sourceBook, source store.Source) []finding {
+	ctx, cancel := context.WithTimeout(ctx, hubPatience)
+	defer cancel()
+	check := "source " + source.Name()
+	hub, err := book.connect(ctx, source.Name())
+	switch {
+	case errors.Is(err, drivers.ErrNoCredentials):
+		return []finding{{check, resultWarning, err.Error(), "add the context to the kubeconfig, or run `refit doctor` where this source's worker runs"}}
+	case errors.Is(err, store.ErrOtherHub):
+		return []finding{{check, resultFailed, err.Error(), "point the context at the hub that it led to before"}}
+	case err != nil:
+		return []finding{{check, resultFailed, err.Error(), "check the context's address and credentials, and " + bindRole(source.Spec)}}
+	}
+	clusters, err := hub.Clusters(ctx)
+	listing := finding{check, resultOK, fmt.Sprintf("the %s driver lists %d clusters", source.Spec.Driver, len(clusters)), ""}
+	if err != nil {
+		listing = finding{check, resultFailed, err.Error(), "check that the hub runs this driver's platform, and " + bindRole(source.Spec)}
+	} else if len(clusters) == 0 {
+		listing.result, listing.fix = resultWarning, "check the Source's driver and namespaces"
+	}
+	if source.Spec.Driver == spec.DriverCommand {
+		return append([]finding{listing}, a.checkProgram(check, source.Spec, clusters)...)
+	}
+	denials, err := a.drivers().Denials(ctx, source.Spec, clusters)
+	return append([]finding{listing}, judgeDenials(check+" permissions", source.Spec, denials, err)...)
+}
+
+func bindRole(source spec.Source) string {
+	return "bind its user to the role refit-" + source.Driver + " in deploy/helm/refit/rbac/" + source.Driver + ".yaml"
+}
+
+func judgeDenials(check string, source spec.Source, denials map[string]string, err error) (findings []finding) {
+	if err != nil {
+		return []finding{{check, resultFailed, err.Error(), "let its user create selfsubjectaccessreviews, as the group system:authenticated usually may"}}
+	} else if len(denials) == 0 {
+		return []finding{{check, resultOK, "it has all that the driver can need", ""}}
+	}
+	for _, purpose := range slices.Sorted(maps.Keys(denials)) {
+		if purpose == "" {
+			findings = append(findings, finding{check, resultFailed, denials[purpose], bindRole(source)})
+		} else {
+			findings = append(findings, finding{check, resultWarning, denials[purpose], "this is only for " + purpose + "; if you need that, " + bindRole(source)})
+		}
+	}
+	return findings
+}
+
+func (a *app) checkProgram(check string, source spec.Source, clusters []fleet.Cluster) (findings []finding) {
+	unread := slices.DeleteFunc(slices.Clone(clusters), func(c fleet.Cluster) bool { return !strings.HasPrefix(c.UID, fleet.Unidentified) })
+	if len(unread) > 0 {
+		findings = append(findings, finding{check + " clusters", resultFailed, fmt.Sprintf("%d of %d do not answer; %s: %s", len(unread), len(clusters), unread[0].Name, unread[0].Unhealthy),
+			"check each context, whose user must get the namespace kube-system and list nodes; `refit get clusters` shows them all"})
+	}
+	path, err := a.plugins.Find(source.Command.Program)
+	if err != nil {
+		return append(findings, finding{check + " program", resultFailed, err.Error(), "make it an executable file in the folder that --plugin-dir names"})
+	}
+	return append(findings, finding{check + " program", resultOK, path, ""})
+}
+
+// checkWorkers has nothing to say where commands bring their own.
+func (a *app) checkWorkers(name string, standing []report.Source) []finding {
+	i := slices.IndexFunc(standing, func(source report.Source) bool { return source.Name == name })
+	if i < 0 || a.unattended() {
+		return nil
+	}
+	switch check, source := "source "+name+" workers", standing[i]; {
+	case source.Workers == 0:
+		return []finding{{check, resultWarning, "none serves it", "start `refit worker --source " + name + "` where the hub can be reached"}}
+	case source.Stale:
+		return []finding{{check, resultWarning, "its inventory is stale", "check that a scheduler runs, and see the worker's log"}}
+	case source.Leftovers > 0:
+		return []finding{{check, resultWarning, fmt.Sprintf("%d objects of finished runs are still on the hub", source.Leftovers), "the view copied_resources gives each one's reason"}}
+	default:
+		return []finding{{check, resultOK, fmt.Sprintf("%d serving", source.Workers), ""}}
+	}
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/refit-fleet/refit/internal/kube"
+	"github.com/refit-fleet/refit/internal/sim"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+const chart = "deploy/helm/refit"
+
+var (
+	namespaces = kube.NewResource("", "v1", "namespaces", "Namespace")
+	accounts   = kube.NewResource("", "v1", "serviceaccounts", "ServiceAccount")
+	pods       = kube.NewResource("", "v1", "pods", "Pod")
+)
+
+// site is a namespace at the restricted Pod Security level, on a hub with no kubelet.
+type site struct {
+	*shell
+	hub       *sim.Server
+	namespace string
+	// secrets stands in for those that pods refer to, by NAME/KEY.
+	secrets map[string]string
+}
+
+func (s site) helm(args ...string) (string, error) {
+	command := exec.CommandContext(s.t.Context(), "helm", append(args, testenv.Path(chart), "--namespace", s.namespace, "--kubeconfig", s.hub.Kubeconfig)...)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func (s site) create(resource kube.Resource, namespace, name string, fields map[string]any) error {
+	_, err := s.hub.Client.Create(s.t.Context(), resource, resource.New(namespace, name, fields))
+	return err
+}
+
+// install lints and installs the chart, and returns each pod that a controller would make, admitted, by its owner's name.
+func (s site) install(release, values string) map[string]map[string]any {
+	var rendered string
+	for _, args := range [][]string{{"lint", "--strict"}, {"install", release, "--no-hooks"}, {"template", release}} {
+		var err error
+		if rendered, err = s.helm(append(args, "--values", s.file("values.yaml", values))...); err != nil || strings.Contains(rendered, "would violate") {
+			s.t.Fatalf("helm %v: %v\n%s", args, err, rendered)
+		}
+	}
+	made := map[string]map[string]any{}
+	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(rendered)); ; {
+		var object map[string]any
+		if err := documents.Decode(&object); errors.Is(err, io.EOF) {
+			return made
+		} else if testenv.Must(s.t, err); kube.Map(object, "spec", "template") == nil {
+			continue
+		}
+		name := kube.Text(object, "metadata", "name")
+		made[name] = kube.Map(object, "spec", "template", "spec")
+		testenv.Must(s.t, s.create(pods, s.namespace, name, map[string]any{"spec": made[name]}))
+		if object["kind"] == "Job" {
+			testenv.Must(s.t, s.create(kube.NewResource("batch", "v1", "jobs", "Job"), s.namespace, name, object))
+		}
+	}
+}
+
+// container does a kubelet's part: it gives the pod's arguments, on loopback, and a shell with its environment and its account's token.
+func (s site) container(pod map[string]any) (inside *shell, args []string) {
+	container := kube.Items(pod, "containers")[0]
+	inside = newShell(s.t)
+	for _, variable := range kube.Items(container, "env") {
+		from := kube.Map(variable, "valueFrom", "secretKeyRef")
+		inside.env = append(inside.env, kube.Text(variable, "name")+"="+kube.Text(variable, "value")+s.secrets[kube.Text(from, "name")+"/"+kube.Text(from, "key")])
+	}
+	for _, arg := range kube.Field[[]any](container, "args") {
+		args = append(args, strings.NewReplacer("=:9470", "=127.0.0.1:0", "=:8470", "=127.0.0.1:0").Replace(fmt.Sprint(arg)))
+	}
+	if kube.Field[bool](pod, "automountServiceAccountToken") {
+		request := kube.NewResource("authentication.k8s.io", "v1", "", "TokenRequest").New("", kube.Text(pod, "serviceAccountName"), map[string]any{})
+		issued, err := s.hub.API.Resource(accounts.GroupVersionResource).Namespace(s.namespace).Create(s.t.Context(), request, metav1.CreateOptions{}, "token")
+		config, loadErr := clientcmd.LoadFromFile(s.hub.Kubeconfig)
+		testenv.Must(s.t, errors.Join(err, loadErr))
+		config.AuthInfos[sim.Context].Token = kube.Text(issued.Object, "status", "token")
+		testenv.Must(s.t, clientcmd.WriteToFile(*config, filepath.Join(inside.dir, "token")))
+		inside.env = append(inside.env, "KUBECONFIG="+filepath.Join(inside.dir, "token"))
+	}
+	return inside, args
+}
+
+func TestTheChartIsAdmittedAndItsAccountIsEnough(t *testing.T) {
+	t.Parallel()
+	fleet := testenv.NewWorkloads(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Pools: []string{""}},
+		sim.Workload{Name: "b", Version: "v1.32.9", Pools: []string{""}, Topology: true})
+	db := testenv.NewDatabase(t)
+	s := site{newShell(t), fleet.Hub, testenv.Unique("refit-system-"),
+		map[string]string{"refit-database/url": db.URL, "refit-nats/url": testenv.NATS(t).ClientURL(), "viewers/token": "0123456789abcdef"}}
+	testenv.Must(t, errors.Join(
+		s.create(namespaces, "", s.namespace, map[string]any{"metadata": map[string]any{"labels": map[string]any{
+			"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"}}}),
+		s.create(accounts, s.namespace, "default", map[string]any{})))
+	refusal := s.create(pods, s.namespace, "lax", map[string]any{"spec": map[string]any{"containers": []any{map[string]any{"name": "c", "image": "c"}}}})
+	testenv.Contains(t, errors.Join(refusal, errors.New("")).Error(), "violates PodSecurity")
+
+	testenv.Equal(t, len(s.install("bare", "{}")), 3)
+	testenv.Equal(t, len(s.install("full", `{database: {caKey: ca.crt}, nats: {credsKey: a, caKey: b, certKey: c, keyKey: d, replicas: 3},
+image: {tag: 1.5, pullSecrets: [pull]}, web: {proxyAuthenticates: true, hosts: [refit.example]}, workers: {far: {kubeconfigSecret: far, replicas: 1},
+a: {driver: ocm}, b: {driver: kkp}, `+strings.Repeat("c", 63)+`: {driver: giantswarm, secretNamespaces: [default]}}}`)), 7)
+	complaint, _ := s.helm("template", "--set", "workers.hub.driver=command")
+	testenv.Contains(t, complaint, "workers.hub needs a kubeconfigSecret")
+
+	made := s.install("refit", `{workers: {hub: {driver: capi}}, web: {tokenSecret: viewers}}`)
+	migrate, args := s.container(made["refit-migrate"])
+	migrate.expect(0, args...)
+	shells, processes := map[string]*shell{}, map[string]*sim.Process{}
+	for _, part := range []string{"scheduler", "worker-hub", "web"} {
+		shells[part], args = s.container(made["refit-"+part])
+		processes[part] = shells[part].start(args...)
+		for _, probe := range []string{"startupProbe", "livenessProbe", "readinessProbe"} {
+			awaitPage(t, served(t, processes[part], "metrics")+kube.Text(kube.Items(made["refit-"+part], "containers")[0], probe, "httpGet", "path"), "ok\n")
+		}
+	}
+	shells["scheduler"].expect(0, "run", "-f", s.file("rollout.yaml", fleet.Expand(testenv.Documents(`Source hub {driver: capi, namespaces: [$F]}`,
+		`Rollout r {all: true, target: {version: 1.33.4}, actions: {after: {addLabels: {done: "yes"}}}}`))))
+	db.Expect("upgraded 1.33.4, upgraded 1.33.4", `select state, to_version from job_history`)
+	testenv.Equal(t, fleet.Get("Cluster", "b").GetLabels()["done"], "yes")
+	shells["worker-hub"].says(0, "may not get secrets in namespace "+fleet.Name, "doctor", "--source", "hub")
+	awaitPage(t, served(t, processes["web"], "the dashboard"), "Give the dashboard's token")
+}
+
+func TestARequesterCanAskUnderItsOwnNameAlone(t *testing.T) {
+	s, fleet, _ := fleetShell(t, "", testenv.Spokes(1, old)...)
+	example, err := os.ReadFile(testenv.Path("deploy/nats.conf"))
+	testenv.Must(t, err)
+	host := testenv.NATS(t, func(options *server.Options) {
+		testenv.Must(t, options.ProcessConfigString("NATS_REFIT_PASSWORD: a\nNATS_CI_PASSWORD: b\nNATS_WATCHER_PASSWORD: c\n"+string(example)))
+	})
+	as := func(user string) string { return strings.Replace(host.ClientURL(), "//", "//"+user+"@", 1) }
+	s.expect(0, "apply", "-f", s.file("source.yaml", testenv.Documents(`Source hub {driver: ocm}`)))
+	served(t, s.start("up", "--listen", "127.0.0.1:0", "--nats-url", as("refit:a")), "the dashboard")
+	watcher, err := nats.Connect(as("watcher:c"))
+	testenv.Must(t, err)
+	defer watcher.Close()
+	events, err := watcher.SubscribeSync("refit.events.chg-1.run.succeeded")
+	testenv.Must(t, errors.Join(err, watcher.Flush()))
+	s.says(0, "succeeded", "submit", fleet.Full("c01"), "--policy", fleet.Expand("$F/platform"), "--id", "chg-1", "--requester", "ci", "--wait", "--nats-url", as("ci:b"))
+	_, err = events.NextMsg(testenv.Patience)
+	testenv.Must(t, err)
+
+	refusals := make(chan error, 10)
+	ci, err := nats.Connect(as("ci:b"), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
+	testenv.Must(t, err)
+	defer ci.Close()
+	for _, subject := range []string{"refit.requests.admin", "refit.events.chg-1.run.failed", "$JS.API.STREAM.PURGE.REFIT_REQUESTS"} {
+		testenv.Must(t, ci.Publish(subject, nil))
+		select {
+		case refusal := <-refusals:
+			testenv.Contains(t, refusal.Error(), "Permissions Violation", subject)
+		case <-time.After(testenv.Patience):
+			t.Fatalf("ci could publish to %s", subject)
+		}
+	}
+
+	// A scheduler answers in order, so by the second answer it has passed over the first.
+	testenv.Must(t, ci.PublishRequest("refit.status.chg-1", events.Subject, nil))
+	_, err = ci.Request("refit.status.chg-1", nil, testenv.Patience)
+	testenv.Must(t, errors.Join(err, watcher.Flush()))
+	forged, _, err := events.Pending()
+	testenv.Must(t, err)
+	testenv.Equal(t, forged, 0)
+}

@@ -1,0 +1,80 @@
+# Build the image with deploy/Dockerfile, and push it where your cluster can pull it.
+image:
+  repository: refit
+  tag: ""          # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # names
+
+# The chart runs neither PostgreSQL nor NATS. These Secrets must exist.
+database:
+  existingSecret: refit-database
+  urlKey: url
+  caKey: ""        # the key of the server's authority, if the system's do not cover it
+nats:
+  existingSecret: refit-nats
+  urlKey: url
+  credsKey: ""     # these four name keys of the same Secret, if you use them
+  caKey: ""
+  certKey: ""
+  keyKey: ""
+  replicas: 1      # of each stream; 3 on a NATS cluster
+
+scheduler:
+  replicas: 2
+  allowOverride: false
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+# One entry for each Source, under the Source's name. Each may set any field of workerDefaults.
+workers: {}
+#  hub:
+#    driver: capi                # the hub is this cluster: the chart gives it that driver's role
+#  eu:
+#    kubeconfigSecret: eu-hub    # the hub is elsewhere: a Secret whose key "kubeconfig" has its context
+
+workerDefaults:
+  driver: ""
+  kubeconfigSecret: ""
+  secretNamespaces: []           # the only ones in which a role's rules for Secrets and ConfigMaps hold
+  replicas: 2
+  capacity: 1000
+  image: ""                      # another image, such as one with programs for the command driver
+  extraArgs: []
+  extraEnv: []
+  serviceAccountAnnotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+# With neither tokenSecret nor proxyAuthenticates, only kubectl port-forward reaches the dashboard.
+web:
+  enabled: true
+  replicas: 1
+  tokenSecret: ""                # a Secret whose key "token" has at least 16 characters
+  proxyAuthenticates: false
+  hosts: []                      # names that it is reached by, beside its Service's
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+migrations:
+  enabled: true                  # as a hook, before each install and upgrade
+
+# These two need the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  alerts: false
+  labels: {}
+
+logLevel: info
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+# The restricted Pod Security level. On OpenShift, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}

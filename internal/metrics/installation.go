@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/refit-fleet/refit/internal/report"
+)
+
+const readTimeout = 5 * time.Second
+
+// ReadVitals reads how the installation stands now.
+type ReadVitals func(context.Context) (report.Vitals, error)
+
+// installation reads the database at each scrape, so every scheduler gives the
+// same answer, and a restart loses nothing.
+type installation struct {
+	read ReadVitals
+	log  *slog.Logger
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("refit_"+name, help, labels, nil)
+}
+
+var (
+	databaseUp = describe("database_up", "Whether the database answered this scrape.")
+	paused     = describe("paused", "Whether refit pause --all holds.")
+	unsent     = describe("unsent_messages", "Tasks and events that wait to be handed to NATS.")
+	runState   = describe("run_state", "1 for the state of a rollout's latest run, until a day after its end.", "rollout", "state")
+	runJobs    = describe("run_jobs", "That run's jobs in each state.", "rollout", "state")
+	runStalled = describe("run_stalled_seconds", "For how long nothing has happened to that run though something should have.", "rollout")
+	workers    = describe("source_workers", "Workers that serve a source.", "source")
+	clusters   = describe("source_clusters", "Clusters in a source's inventory.", "source")
+	unhealthy  = describe("source_unhealthy_clusters", "Those that are not healthy.", "source")
+	age        = describe("source_inventory_age_seconds", "How old that inventory is; absent before the first.", "source")
+	leftovers  = describe("ledger_leftovers", "Objects of finished runs that should be gone from a source's hub, and are not.", "source")
+)
+
+// Describe names nothing, as a collector whose series come and go may.
+func (installation) Describe(chan<- *prometheus.Desc) {}
+
+func (i installation) Collect(metrics chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	vitals, err := i.read(ctx)
+	if gauge(databaseUp, oneIf(err == nil)); err != nil {
+		i.log.Warn("cannot read the metrics from the database", "error", err)
+		return
+	}
+	gauge(paused, oneIf(vitals.Paused))
+	gauge(unsent, float64(vitals.Unsent))
+	for _, run := range vitals.Runs {
+		gauge(runState, 1, run.Rollout, string(run.State))
+		gauge(runStalled, run.Stalled.Seconds(), run.Rollout)
+		for state, count := range run.Counts {
+			gauge(runJobs, float64(count), run.Rollout, string(state))
+		}
+	}
+	for _, source := range vitals.Sources {
+		gauge(workers, float64(source.Workers), source.Name)
+		gauge(clusters, float64(source.Clusters), source.Name)
+		gauge(unhealthy, float64(source.Unhealthy), source.Name)
+		gauge(leftovers, float64(source.Leftovers), source.Name)
+		if source.ObservedAt != nil {
+			gauge(age, vitals.Now.Sub(*source.ObservedAt).Seconds(), source.Name)
+		}
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,147 @@
+// Package report is what the store tells those who only look: the dashboard, the
+// metrics and the doctor. It does no I/O.
+package report
+
+import (
+	"time"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/spec"
+)
+
+// StaleAfter is the age at which an inventory no longer speaks for its clusters.
+const StaleAfter = 2 * time.Minute
+
+// Source is how one source stands.
+type Source struct {
+	Name, Driver string
+	// ObservedAt is nil until a worker has listed its clusters.
+	ObservedAt *time.Time
+	Stale      bool
+	// Leftovers are the objects of finished runs that should be gone.
+	Workers, Clusters, Unhealthy, Leftovers int
+}
+
+// Cluster is one cluster as last seen.
+type Cluster struct {
+	ID, Source, Version, Unhealthy string
+	Labels                         map[string]string
+	ObservedAt                     time.Time
+	Stale                          bool
+}
+
+// ClusterFilter narrows the inventory. Empty fields match everything.
+type ClusterFilter struct {
+	// Text is part of the id, and ID the whole of it.
+	Text, ID, Source string
+	// Version also takes the versions that begin with it, as 1.33 does 1.33.4.
+	Version string
+	// Label is KEY=VALUE, KEY or !KEY.
+	Label string
+	// Condition is one of Conditions.
+	Condition string
+}
+
+// Conditions are those that a cluster can be looked for by.
+var Conditions = []string{"unhealthy", "unknown", "stale"}
+
+// Cohort counts the clusters of a source that agree in version and in one label.
+type Cohort struct {
+	Source, Version string
+	// Value is nil for those that lack the label.
+	Value    *string
+	Stale    bool
+	Clusters int
+}
+
+// Run is what a run was asked to do, and what its jobs did.
+type Run struct {
+	Spec   spec.Rollout
+	Stages []plan.Stage
+	// Opened is the last stage that has been let begin.
+	Opened int
+	Digest string
+	// Approvers holds, by stage, who approved it.
+	Approvers map[string]string
+	// Jobs is in plan order.
+	Jobs  []Job
+	Spans []Span
+	// Kinds are the different sets of labels among the jobs, cut down to the keys that were asked for.
+	Kinds []map[string]string
+}
+
+// Job is one cluster's place in a run.
+type Job struct {
+	ID      int64
+	Cluster string
+	Stage   int
+	State   plan.JobState
+	Reason  string
+	// Relapsed is set if it got to the target, and then failed its stage's soak.
+	Relapsed bool
+}
+
+// Span is the time that one step took. Until is now for one under way, whose Outcome is empty.
+type Span struct {
+	Job         int64
+	Outcome     string
+	From, Until time.Time
+}
+
+// Past is a job as its cluster's history shows it.
+type Past struct {
+	Rollout                                  string
+	Run                                      int
+	State                                    plan.JobState
+	Reason, From, To, RequestedBy, ChangeRef string
+	At                                       time.Time
+	Steps                                    []Step
+}
+
+// Step is one step of a Past.
+type Step struct {
+	Name, Outcome, Window, Override, Detail string
+	StartedAt                               time.Time
+	FinishedAt                              *time.Time
+}
+
+// Sighting is when a cluster was first seen on a version.
+type Sighting struct {
+	Version string
+	At      time.Time
+}
+
+// Leftover is an object that a finished run has left on its hub.
+type Leftover struct {
+	Rollout                              string
+	Run                                  int
+	Source, Kind, Namespace, Name, Fault string
+	CreatedAt                            time.Time
+	// Kept is set if the rollout asked for it to stay, and InUse if a cluster needs it.
+	Kept, InUse bool
+}
+
+// Pulse is a rollout's latest run, if that is live or has lately ended.
+type Pulse struct {
+	Rollout string
+	State   plan.RunState
+	Counts  map[plan.JobState]int
+	// Stalled is for how long nothing has happened though something should have.
+	Stalled time.Duration
+}
+
+// Vitals is what an installation is monitored by.
+type Vitals struct {
+	Now     time.Time
+	Sources []Source
+	Runs    []Pulse
+	Paused  bool
+	// Unsent are the tasks and events that wait to be handed to NATS.
+	Unsent int
+}
+
+// Database is a PostgreSQL server as one connection finds it.
+type Database struct {
+	Version, Role     string
+	Writable, Durable bool
+}

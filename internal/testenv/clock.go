@@ -1,0 +1,19 @@
+package testenv
+
+import "time"
+
+// StopClock has Refit go by the table clock from now on, which SetClock changes.
+func (d Database) StopClock() {
+	d.Do(`create table refit.clock (now timestamptz); insert into refit.clock values (now());
+		create or replace function refit.now() returns timestamptz language sql stable as 'select now from refit.clock'`)
+}
+
+// SetClock moves a stopped clock.
+func (d Database) SetClock(now time.Time) { d.Do(`update clock set now = $1`, now) }
+
+// AtRest is a query that holds when each worker is waiting for a stopped clock,
+// with steps that take $1, and the inventory is of this instant.
+const AtRest = `select not exists (select from jobs j where state = 'queued' or state = 'running' and not exists (
+		select from steps where job_id = j.id and finished_at is null and written and started_at + $1 > refit.now()))
+	and not exists (select from tasks where state = 'queued' or state = 'running' and kind <> 'inventory')
+	and not exists (select from sources where observed_at is distinct from refit.now())`

@@ -1,0 +1,26 @@
+package web
+
+import (
+	"html"
+	"html/template"
+	"strings"
+
+	"github.com/refit-fleet/refit/internal/report"
+)
+
+// cells draws a link for each job. It is the one piece of markup that is not in
+// a template, which would take a third of the page's time over ten thousand.
+func cells(jobs []report.Job) template.HTML {
+	var markup strings.Builder
+	for i, job := range jobs {
+		stop := "-1"
+		if i == 0 {
+			stop = "0" // Tab stops once in a stage; the arrow keys do the rest
+		}
+		for _, piece := range [...]string{`<a class="`, html.EscapeString(string(job.State)), `" href="`, html.EscapeString(clusterPath(job.Cluster)),
+			`" title="`, html.EscapeString(job.Cluster + ": " + stateName(string(job.State))), `" tabindex="`, stop, `"></a>`} {
+			markup.WriteString(piece)
+		}
+	}
+	return template.HTML(markup.String())
+}

@@ -1,0 +1,169 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/version"
+)
+
+const (
+	// shades is how many versions the picture can tell apart.
+	shades      = 5
+	labelRows   = 20
+	runsAtFront = 4
+
+	older, unknown, stale = "older", "unknown", "stale"
+)
+
+type fleetPage struct {
+	Now                                 time.Time
+	Clusters, Unhealthy, Unknown, Stale int
+	Runs                                []runRow
+	Legend                              []legendEntry
+	Sources                             []sourceRow
+	Label                               string
+	Keys                                []string
+	Values                              []labelRow
+	// MoreValues are those that the picture has no room for.
+	MoreValues int
+}
+
+type legendEntry struct {
+	segment
+	Link string
+}
+
+type sourceRow struct {
+	report.Source
+	Bar bar
+}
+
+type labelRow struct {
+	// Filter finds the row's clusters. Missing is set for those that lack the label.
+	Value, Filter string
+	Missing       bool
+	Bar           bar
+}
+
+func (d *dashboard) fleet(ctx context.Context, r request) (page, error) {
+	sources, sourcesErr := d.reports.Sources(ctx)
+	runs, _, runsErr := d.reports.Runs(ctx, 0, runsAtFront)
+	keys, keysErr := d.reports.LabelKeys(ctx)
+	label := cmp.Or(r.query.Get("label"), tellingLabel(keys))
+	census, err := d.reports.Census(ctx, label)
+	content := drawFleet(sources, census, label)
+	content.Now, content.Runs, content.Keys = r.now, runRows(runs, r.now), slices.Sorted(maps.Keys(keys))
+	return page{"Fleet", "fleet", content}, cmp.Or(sourcesErr, runsErr, keysErr, err)
+}
+
+// tellingLabel picks a label to group by: a customary one, or else the one that divides the fleet most simply.
+func tellingLabel(values map[string]int) (best string) {
+	for _, key := range []string{"env", "environment", "region"} {
+		if values[key] > 1 {
+			return key
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if best == "" || values[key] > 1 && (values[best] == 1 || values[key] < values[best]) {
+			best = key
+		}
+	}
+	return best
+}
+
+// palette sorts versions into the groups that the picture shows, newest first.
+type palette struct {
+	groups  []string
+	groupOf map[string]string
+}
+
+// newPalette tells patches apart while it has the shades, and otherwise minors.
+func newPalette(census []report.Cohort) (p palette) {
+	read := map[string]version.Version{}
+	for _, cohort := range census {
+		if _, known := read[cohort.Version]; !known && !cohort.Stale {
+			read[cohort.Version] = version.Read(cohort.Version)
+		}
+	}
+	maps.DeleteFunc(read, func(_ string, v version.Version) bool { return !v.Valid() })
+	newestFirst := slices.SortedFunc(maps.Values(read), func(a, b version.Version) int { return version.Order(b, a) })
+	for _, name := range []func(version.Version) string{version.Version.Release, version.Version.Series} {
+		p = palette{groupOf: map[string]string{}}
+		for _, v := range newestFirst {
+			if p.groupOf[v.Original()] = name(v); !slices.Contains(p.groups, name(v)) {
+				p.groups = append(p.groups, name(v))
+			}
+		}
+		if len(p.groups) <= shades {
+			return p
+		}
+	}
+	p.groups = append(p.groups[:shades-1], older)
+	for text, group := range p.groupOf {
+		if !slices.Contains(p.groups, group) {
+			p.groupOf[text] = older
+		}
+	}
+	return p
+}
+
+func (p palette) bar(cohorts []report.Cohort) bar {
+	counts := map[string]int{}
+	for _, cohort := range cohorts {
+		if cohort.Stale {
+			counts[stale] += cohort.Clusters
+		} else {
+			counts[cmp.Or(p.groupOf[cohort.Version], unknown)] += cohort.Clusters
+		}
+	}
+	var parts []segment
+	for i, group := range p.groups {
+		parts = append(parts, segment{Name: group, Class: fmt.Sprint("shade", i), Count: counts[group]})
+	}
+	return newBar(append(parts, segment{Name: unknown, Class: unknown, Count: counts[unknown]}, segment{Name: stale, Class: stale, Count: counts[stale]}))
+}
+
+func drawFleet(sources []report.Source, census []report.Cohort, label string) fleetPage {
+	colours := newPalette(census)
+	whole := colours.bar(census)
+	content := fleetPage{Clusters: whole.Total, Label: label}
+	for _, part := range whole.Segments {
+		link := "/clusters?version=" + url.QueryEscape(part.Name)
+		switch part.Name {
+		case unknown:
+			content.Unknown, link = part.Count, "/clusters?condition=unknown"
+		case stale:
+			content.Stale, link = part.Count, "/clusters?condition=stale"
+		case older:
+			link = ""
+		}
+		content.Legend = append(content.Legend, legendEntry{part, link})
+	}
+	bySource, byFilter := map[string][]report.Cohort{}, map[string][]report.Cohort{}
+	for _, cohort := range census {
+		filter := "!" + label
+		if cohort.Value != nil {
+			filter = label + "=" + *cohort.Value
+		}
+		bySource[cohort.Source], byFilter[filter] = append(bySource[cohort.Source], cohort), append(byFilter[filter], cohort)
+	}
+	for _, source := range sources {
+		content.Unhealthy += source.Unhealthy
+		content.Sources = append(content.Sources, sourceRow{source, colours.bar(bySource[source.Name])})
+	}
+	for filter, cohorts := range byFilter {
+		content.Values = append(content.Values, labelRow{strings.TrimPrefix(filter, label+"="), filter, cohorts[0].Value == nil, colours.bar(cohorts)})
+	}
+	slices.SortFunc(content.Values, func(a, b labelRow) int { return cmp.Or(b.Bar.Total-a.Bar.Total, cmp.Compare(a.Filter, b.Filter)) })
+	content.MoreValues = max(0, len(content.Values)-labelRows)
+	content.Values = content.Values[:len(content.Values)-content.MoreValues]
+	return content
+}

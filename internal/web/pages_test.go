@@ -1,0 +1,141 @@
+package web
+
+import (
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/testenv"
+)
+
+func (s *scene) get(status int, path string) string {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.site.URL+path, nil)
+	testenv.Must(s.t, err)
+	reply, err := s.site.Client().Do(request)
+	testenv.Must(s.t, err)
+	defer func() { _ = reply.Body.Close() }()
+	body, err := io.ReadAll(reply.Body)
+	if testenv.Must(s.t, err); reply.StatusCode != status {
+		s.t.Fatalf("%s: status %d, want %d\n%s", path, reply.StatusCode, status, body)
+	}
+	return string(body)
+}
+
+var tags = regexp.MustCompile(`<[^>]*>`)
+
+func (s *scene) reads(status int, path string, parts ...string) {
+	s.t.Helper()
+	testenv.Contains(s.t, strings.Join(strings.Fields(tags.ReplaceAllString(s.get(status, path), " ")), " "), parts...)
+}
+
+func TestPagesSayWhatTheRecordSays(t *testing.T) {
+	t.Parallel()
+	s := busyNight(t, 30)
+	s.reads(200, "/", "30 clusters in 3 sources", "5 stale", "Last seen 47m ago. No worker serves this source.")
+	s.reads(200, "/?label=absent", "no absent")
+	s.reads(200, "/runs/k8s-1-33", "approved by", "freeze launch holds (product launch)", "1 failed control plane: Machine edge-03")
+	s.reads(200, "/clusters/edge-04", "ap/fleet/edge-04", "stale", "it waits until Sat 9 Jan 2027, 08:00 UTC")
+	s.reads(200, "/calendar", "until Sat 9 Jan 2027, 05:00 CET", "weekly-patches Mon 11 Jan 2027, 08:00 UTC", "closing the books")
+	s.reads(200, "/leftovers", "Leftovers 3", "undeleted vspheremachinetemplates is forbidden", "in use", "kept")
+	for query, want := range map[string]string{"": "30", "source=us": "10", "name=EDGE-1": "10", "name=%25": "0", "name=%00%ff": "0", "label=env%3Dstaging": "6",
+		"label=!env": "0", "label=tier": "30", "condition=stale": "5", "condition=unknown": "1", "condition=unhealthy": "1", "version=1.3": "0",
+		"version=v1.32": s.Text(`select count(*) from clusters where version like '1.32.%'`), "page=-1": "30"} {
+		s.reads(200, "/clusters?"+query, "Clusters "+want+" Name")
+	}
+	for _, path := range []string{"/nowhere", "/runs/none", "/runs/k8s-1-33/2", "/runs/k8s-1-33/x", "/clusters/none", "/clusters/%00", "/runs/%ff"} {
+		s.reads(404, path, "Refit has no record of")
+	}
+	s.Do(`alter table clusters rename to lost`)
+	testenv.Equal(t, strings.Contains(s.get(503, "/"), "refit.clusters"), false)
+}
+
+func TestTheGuard(t *testing.T) {
+	const token = "0123456789abcdef"
+	open, locked := Guard{}, Guard{Token: token, Hosts: []string{"Refit.example"}}
+	for _, c := range []struct {
+		guard               Guard
+		host, authorization string
+		want                int
+	}{
+		{open, "localhost:8470", "", 200}, {open, "127.0.0.1:8470", "", 200}, {open, "[::1]:8470", "", 200},
+		{open, "rebound.example:8470", "", 403}, {open, "localhost.rebound.example", "", 403}, {open, "", "", 403},
+		{locked, "refit.example:443", "Bearer " + token, 200}, {locked, "refit.example", "Basic YW55OjAxMjM0NTY3ODlhYmNkZWY=", 200},
+		{locked, "refit.example", "", 401}, {locked, "localhost", "Bearer " + token + "0", 401}, {locked, "other.example", "Bearer " + token, 403},
+	} {
+		request, reply := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil), httptest.NewRecorder()
+		request.Host, request.Header["Authorization"] = c.host, []string{c.authorization}
+		if c.guard.Before(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(reply, request); reply.Code != c.want {
+			t.Errorf("%+v: got %d", c, reply.Code)
+		}
+	}
+	for _, c := range []struct {
+		guard Guard
+		ip    net.IP
+		want  bool
+	}{{open, net.IPv6loopback, true}, {open, nil, false}, {open, net.IPv4zero, false}, {locked, nil, true},
+		{Guard{ProxyAuthenticates: true}, nil, true}, {Guard{Token: "short"}, net.IPv6loopback, false}} {
+		if err := c.guard.Allows(&net.TCPAddr{IP: c.ip}); (err == nil) != c.want {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestVersionsAreGroupedAsFinelyAsTheShadesAllow(t *testing.T) {
+	for versions, want := range map[string]string{
+		"1.33.4 v1.33.4+rke2r1 1.33.10 odd":         "1.33.10 1, 1.33.4 2, unknown 1, stale 1",
+		"1.33.1 1.33.2 1.33.3 1.33.4 1.32.1 1.32.2": "1.33 4, 1.32 2, stale 1",
+		"1.28.1 1.29.1 1.30.1 1.31.1 1.32.1 1.33.1": "1.33 1, 1.32 1, 1.31 1, 1.30 1, older 2, stale 1",
+	} {
+		census := []report.Cohort{{Version: "1.34.0", Stale: true, Clusters: 1}}
+		for text := range strings.FieldsSeq(versions) {
+			census = append(census, report.Cohort{Version: text, Clusters: 1})
+		}
+		var got []string
+		for _, part := range newPalette(census).bar(census).Segments {
+			got = append(got, part.Name+" "+count(part.Count))
+		}
+		testenv.Equal(t, strings.Join(got, ", "), want)
+	}
+}
+
+func TestFailuresThatDifferOnlyInNamesHaveOneCause(t *testing.T) {
+	found := failures([]report.Job{
+		{Cluster: "hub/oslo", State: plan.TimedOut, Reason: "the webhook is down"},
+		{Cluster: "hub/bern", State: plan.Failed, Reason: "Machine bern-md-xkqzp cannot be drained after 20m"},
+		{Cluster: "hub/a", State: plan.Failed, Reason: "Machine a-md-7hq2d cannot be drained after 21m"},
+		{Cluster: "hub/b", State: plan.Cancelled, Reason: "the run ended first"},
+	})
+	testenv.Equal(t, found.Groups, []*cause{
+		{State: plan.Failed, Reason: "Machine bern-md-xkqzp cannot be drained after 20m", Varies: true, Count: 2, Clusters: []string{"hub/bern", "hub/a"}},
+		{State: plan.TimedOut, Reason: "the webhook is down", Count: 1, Clusters: []string{"hub/oslo"}}})
+}
+
+// An operation is one page drawn from the database, compressed, sent and read, with nothing cached.
+func BenchmarkPagesOf10000Clusters(b *testing.B) {
+	s := busyNight(b, 10_000)
+	// Steps that end one by one, each freeing a slot, are the most work for a forecast.
+	s.Do(`update runs set spec = jsonb_set(spec, '{strategy,mode}', '"Rolling"') where finished_at is null;
+		update steps set started_at = started_at - job_id % 1700 * interval '1s' where finished_at is null`)
+	pages := s.everyPage()
+	for _, name := range slices.Sorted(maps.Keys(pages)) {
+		b.Run(name, func(b *testing.B) {
+			var slowest time.Duration
+			for b.Loop() {
+				began := time.Now()
+				s.get(http.StatusOK, pages[name])
+				slowest = max(slowest, time.Since(began))
+			}
+			b.ReportMetric(float64(slowest.Milliseconds()), "slowest-ms")
+		})
+	}
+}

@@ -1,0 +1,101 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/store"
+)
+
+// denseFrom is the number of jobs from which cells are drawn small.
+const denseFrom = 400
+
+type runPage struct {
+	runRow
+	Spec             spec.Rollout
+	Digest           string
+	Now, ExpectedEnd time.Time
+	Stages           []stageView
+	Dense            bool
+	Failures, Waits  causes
+	Timeline         chart
+}
+
+type stageView struct {
+	spec.Stage
+	Approver string
+	Current  bool
+	Jobs     []report.Job
+	Over     int
+	// Start is expected only of a stage that has not begun. Either may be zero.
+	Start, End time.Time
+}
+
+func (d *dashboard) run(ctx context.Context, r request) (page, error) {
+	number, err := strconv.ParseUint(r.path("run"), 10, 31)
+	if err != nil && r.path("run") != "" {
+		return page{}, fmt.Errorf("run %q: %w", r.path("run"), store.ErrNotFound)
+	}
+	status, err := d.store.Status(ctx, r.path("rollout"), int(number))
+	if err != nil {
+		return page{}, err
+	}
+	times, _, err := d.readCalendar(ctx)
+	if err != nil {
+		return page{}, err
+	}
+	content := runPage{runRow: newRunRow(status, r.now), Now: r.now}
+	var run report.Run
+	turns := map[string]store.Turn{}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) {
+		run, err = d.reports.Run(ctx, status.Rollout, status.Run, times.LabelKeys())
+		return err
+	})
+	if !status.State.Final() {
+		reads.Go(func() error {
+			all, end, err := d.store.Outlook(ctx, status.Rollout)
+			for _, turn := range all {
+				turns[turn.Cluster] = turn
+			}
+			content.ExpectedEnd = end
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return page{}, err
+	}
+	content.Spec, content.Digest, content.Dense = run.Spec, run.Digest, len(run.Jobs) >= denseFrom
+	content.Failures, content.Waits = failures(run.Jobs), waits(run.Jobs, turns)
+	if len(run.Stages) > 0 && len(run.Jobs) > 0 {
+		content.Stages, content.Timeline = stageViews(status, run, turns), timeline(status, run, turns, times, r.now)
+	}
+	return page{fmt.Sprintf("%s, run %d", status.Rollout, status.Run), "runs", content}, nil
+}
+
+func stageViews(status store.Status, run report.Run, turns map[string]store.Turn) []stageView {
+	views := make([]stageView, len(run.Stages))
+	for i, stage := range run.Stages {
+		views[i] = stageView{Stage: run.Spec.Stage(stage.Name), Approver: run.Approvers[stage.Name], Current: i == run.Opened && status.State == plan.RunRunning}
+	}
+	for _, job := range run.Jobs {
+		view, turn := &views[job.Stage], turns[job.Cluster]
+		if view.Jobs = append(view.Jobs, job); job.State.Final() {
+			view.Over++
+		}
+		if job.Stage > run.Opened && !turn.Start.IsZero() && (view.Start.IsZero() || turn.Start.Before(view.Start)) {
+			view.Start = turn.Start
+		}
+		if turn.End.After(view.End) && !status.State.Final() {
+			view.End = turn.End
+		}
+	}
+	return views
+}

@@ -1,0 +1,149 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/scheduler"
+	"github.com/refit-fleet/refit/store"
+	"github.com/refit-fleet/refit/worker"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+const stepTakes = 30 * time.Minute
+
+// friday is when every scene begins.
+var friday = time.Date(2027, 1, 8, 20, 0, 0, 0, time.UTC)
+
+// scene is a dashboard on a real scheduler and worker, with a fleet and a clock that the test moves.
+type scene struct {
+	testenv.Database
+	*testenv.Clockwork
+	t     testing.TB
+	store *store.Store
+	site  *httptest.Server
+	now   time.Time
+	// stop ends the scheduler and the worker.
+	stop func()
+}
+
+func newScene(t testing.TB, guard Guard, clusters []fleet.Cluster) *scene {
+	db, log := testenv.NewDatabase(t), testenv.Log(t)
+	opened, err := store.Open(t.Context(), db.URL)
+	testenv.Must(t, err)
+	t.Cleanup(opened.Close)
+	messages, err := queue.Connect(queue.Config{URL: testenv.NATS(t).ClientURL(), Log: log})
+	testenv.Must(t, err)
+	t.Cleanup(messages.Close)
+	db.StopClock()
+	db.SetClock(friday)
+	s := &scene{Database: db, t: t, store: opened, now: friday, site: httptest.NewServer(guard.Before(New(opened, log))),
+		Clockwork: testenv.NewClockwork(friday, []string{"control plane", "workers"}, stepTakes, clusters)}
+	t.Cleanup(s.site.Close)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var parts sync.WaitGroup
+	parts.Go(func() {
+		_ = scheduler.Run(ctx, scheduler.Config{Store: opened, Queue: messages, Log: log, Tick: 50 * time.Millisecond})
+	})
+	parts.Go(func() {
+		_ = worker.Run(ctx, worker.Config{Store: opened, Queue: messages, Log: log, Drivers: s.Clockwork, Capacity: 2000, Inventory: 200 * time.Millisecond})
+	})
+	s.stop = func() {
+		cancel()
+		parts.Wait()
+	}
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *scene) apply(documents ...string) {
+	set, err := spec.Parse(spec.File{Name: "scene.yaml", Data: []byte(testenv.Documents(documents...))})
+	testenv.Must(s.t, err)
+	_, err = s.store.Apply(s.t.Context(), store.Submission{Set: set, User: "ops"})
+	testenv.Must(s.t, err)
+	s.settle()
+}
+
+// settle returns once every live run has a batch under way, or waits for the calendar or an approval.
+func (s *scene) settle() {
+	s.t.Helper()
+	s.Await("t", testenv.AtRest+` and not exists (select from jobs where state = 'pending' and asleep_until <= refit.now())
+		and not exists (select from runs r where finished_at is null and not asked
+			and not exists (select from jobs where run_id = r.id and state = 'running')
+			and (select bool_and(asleep_until is not null) from jobs where run_id = r.id and state = 'pending' and stage = r.opened) is not true)`, stepTakes)
+}
+
+// play lets so many steps' time pass.
+func (s *scene) play(steps int) {
+	s.t.Helper()
+	for range steps {
+		s.now = s.now.Add(stepTakes)
+		s.SetClock(s.now)
+		s.SetTime(s.now)
+		s.settle()
+	}
+}
+
+// busyNight is a fleet of any size in the middle of a staged run, with something of everything that the pages show.
+func busyNight(t testing.TB, size int) *scene {
+	clusters := make([]fleet.Cluster, size)
+	for i := range clusters {
+		region := []string{"eu", "us", "eu", "ap", "eu", "us"}[i%6]
+		clusters[i] = fleet.Cluster{Ref: fleet.Ref{Source: region, Namespace: "fleet", Name: fmt.Sprintf("edge-%0*d", len(fmt.Sprint(size)), i+1)},
+			Version: []string{"1.32.9", "1.32.9", "1.32.7", "1.32.9", "1.33.4", "1.32.9", "1.32.7"}[i%7],
+			Labels: map[string]string{"env": []string{"staging", "prod", "prod", "prod", "prod"}[i%5], "region": region, "tier": fmt.Sprint(i % 3),
+				"cloud": "metal", "site": fmt.Sprint("site-", i/4), "cluster.x-k8s.io/cluster-name": fmt.Sprint("edge-", i+1)}}
+		if i%499 == 25 {
+			clusters[i].Version, clusters[i].Unhealthy = "", "its control plane is not available"
+		}
+	}
+	s := newScene(t, Guard{}, clusters)
+	for i, cluster := range clusters {
+		if i%331 == 2 {
+			s.SetFailure(cluster.ID(), "Machine "+cluster.Name+"-md-0-x7k2p cannot be drained: a PodDisruptionBudget allows no disruption")
+		} else if i%997 == 8 {
+			s.SetFailure(cluster.ID(), "admission webhook denied the request: the image for v1.33.4 is not in this site's mirror")
+		}
+	}
+	s.apply(`Source eu {driver: capi}`, `Source us {driver: capi}`, `Source ap {driver: kkp}`,
+		`Window eu-nights {selector: "region=eu,env=prod", cron: "0 23 * * *", duration: 6h, timeZone: Europe/Berlin, finishBy: true}`,
+		`Window us-nights {selector: "region=us,env=prod", cron: "0 22 * * FRI,SAT", duration: 6h, timeZone: America/New_York}`,
+		`Window elsewhere {always: true}`,
+		`Freeze launch {selector: "region=ap,env=prod", from: "2027-01-08T22:00:00Z", until: "2027-01-09T08:00:00Z", reason: product launch}`,
+		`Freeze quarter-end {from: 2027-01-27, until: 2027-02-01, reason: closing the books, allow: {changes: [patch]}}`,
+		`Rollout weekly-patches {sources: [eu, us], all: true, target: {version: 1.33.5}, schedule: {cron: "0 9 * * MON", timeZone: Europe/Berlin}}`,
+		fmt.Sprintf(`Rollout lab-patch {sources: [eu], clusters: [%s], target: {version: 1.32.9}}`, clusters[6].Name))
+	s.play(2)
+	s.apply(fmt.Sprintf(`Rollout k8s-1-33 {sources: [eu, us, ap], all: true, target: {version: 1.33.4}, changeRef: CHG-4711,
+		strategy: {canaries: [%s], maxConcurrency: 10%%, maxFailures: 10%%},
+		stages: [{name: staging, selector: env=staging}, {name: production, approveBefore: true}]}`, clusters[0].Name))
+	_, _, err := s.store.Approve(t.Context(), "ops", "k8s-1-33", "production", "")
+	testenv.Must(t, err)
+	s.play(13)
+	s.stop()
+	s.Do(`insert into workers (id, sources, expires_at) values ('scenery', '{eu,us}', now() + interval '1h');
+		update sources set observed_at = observed_at - interval '47m' where name = 'ap';
+		insert into ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, kept, fault)
+		select 1, 'eu', 'eu', 'v1', 'VSphereMachineTemplate', '', 'fleet', 'edge-07-' || name, kept, fault from (values ('cp-3f9a1c', false, 'still in use'),
+			('md-0-3f9a1c', false, 'vspheremachinetemplates is forbidden: User "refit" cannot delete it'), ('md-1-3f9a1c', true, '')) left_over (name, kept, fault);
+		analyze`)
+	return s
+}
+
+// everyPage is by the name of its picture.
+func (s *scene) everyPage() map[string]string {
+	return map[string]string{"fleet": "/", "runs": "/runs", "run": "/runs/k8s-1-33/1", "ended": "/runs/lab-patch", "clusters": "/clusters",
+		"cluster":  clusterPath(s.Text(`select cluster from jobs where state = 'pending' and source = 'us' order by position desc limit 1`)),
+		"failed":   clusterPath(s.Text(`select cluster from jobs where state = 'failed' order by position limit 1`)),
+		"calendar": "/calendar", "leftovers": "/leftovers"}
+}
