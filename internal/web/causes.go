@@ -11,7 +11,7 @@ import (
 
 const (
 	causesShown   = 12
-	clustersNamed = 8
+	clustersNamed = 5
 )
 
 // cause is the jobs that are in one state for one reason.

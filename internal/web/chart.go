@@ -19,6 +19,8 @@ type chart struct {
 	// Now is zero if it is off the chart.
 	Now   float64
 	Lanes []lane
+	// JobsPerLane is the most that share one.
+	JobsPerLane int
 }
 
 type tick struct {

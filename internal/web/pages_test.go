@@ -41,7 +41,7 @@ func (s *scene) reads(status int, path string, parts ...string) {
 func TestPagesSayWhatTheRecordSays(t *testing.T) {
 	t.Parallel()
 	s := busyNight(t, 30)
-	s.reads(200, "/", "30 clusters in 3 sources", "5 stale", "Last seen 47m ago. No worker serves this source.")
+	s.reads(200, "/", "30 clusters in 3 sources", "5 stale", "Last seen 47m ago. Its worker cannot read it.")
 	s.reads(200, "/?label=absent", "no absent")
 	s.reads(200, "/runs/k8s-1-33", "approved by", "freeze launch holds (product launch)", "1 failed control plane: Machine edge-03")
 	s.reads(200, "/clusters/edge-04", "ap/fleet/edge-04", "stale", "it waits until Sat 9 Jan 2027, 08:00 UTC")
@@ -118,6 +118,10 @@ func TestFailuresThatDifferOnlyInNamesHaveOneCause(t *testing.T) {
 	testenv.Equal(t, found.Groups, []*cause{
 		{State: plan.Failed, Reason: "Machine bern-md-xkqzp cannot be drained after 20m", Varies: true, Count: 2, Clusters: []string{"hub/bern", "hub/a"}},
 		{State: plan.TimedOut, Reason: "the webhook is down", Count: 1, Clusters: []string{"hub/oslo"}}})
+}
+
+func TestALargeRunLosesNoCell(t *testing.T) {
+	testenv.Equal(t, slices.Sorted(slices.Values(denseOrder)), slices.Sorted(slices.Values(plan.JobStates)))
 }
 
 // An operation is one page drawn from the database, compressed, sent and read, with nothing cached.

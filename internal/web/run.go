@@ -14,8 +14,12 @@ import (
 	"github.com/refit-fleet/refit/store"
 )
 
-// denseFrom is the number of jobs from which cells are drawn small.
+// denseFrom is the number of jobs from which cells are drawn small, and in denseOrder:
+// in plan order they would be noise, with the failures scrolled out of sight.
 const denseFrom = 400
+
+var denseOrder = []plan.JobState{plan.Failed, plan.TimedOut, plan.Blocked, plan.Skipped, plan.Running, plan.Queued,
+	plan.Upgraded, plan.Current, plan.Removed, plan.Cancelled, plan.Pending}
 
 type runPage struct {
 	runRow
@@ -97,5 +101,20 @@ func stageViews(status store.Status, run report.Run, turns map[string]store.Turn
 			view.End = turn.End
 		}
 	}
+	for i := 0; len(run.Jobs) >= denseFrom && i < len(views); i++ {
+		views[i].Jobs = byState(views[i].Jobs)
+	}
 	return views
+}
+
+func byState(jobs []report.Job) []report.Job {
+	sorted := make([]report.Job, 0, len(jobs))
+	for _, state := range denseOrder {
+		for _, job := range jobs {
+			if job.State == state {
+				sorted = append(sorted, job)
+			}
+		}
+	}
+	return sorted
 }

@@ -87,7 +87,9 @@ func timeline(status store.Status, run report.Run, turns map[string]store.Turn, 
 	for i := range lanes {
 		lanes[i].Blocks = canvases[i].blocks()
 	}
-	return s.chart(now, append(s.calendarLanes(times.For(run.Kinds)), lanes...))
+	drawn := s.chart(now, append(s.calendarLanes(times.For(run.Kinds)), lanes...))
+	drawn.JobsPerLane = jobsPerLane(len(laneOf))
+	return drawn
 }
 
 // stroke is a stretch of one job's time, past or expected.
@@ -111,6 +113,8 @@ func strokesOf(run report.Run, turns map[string]store.Turn, now time.Time) (stro
 	return strokes
 }
 
+func jobsPerLane(jobs int) int { return (jobs + sharedLanes - 1) / sharedLanes }
+
 // jobLanes orders the jobs that have anything to show by stage, and then by when they begin. No lane spans two stages.
 func jobLanes(run report.Run, strokes []stroke) (lanes []lane, laneOf map[int64]int) {
 	begins := make(map[int64]int64, len(run.Jobs))
@@ -133,7 +137,7 @@ func jobLanes(run report.Run, strokes []stroke) (lanes []lane, laneOf map[int64]
 		return cmp.Or(a.Stage-b.Stage, cmp.Compare(a.begins, b.begins), cmp.Compare(a.ID, b.ID))
 	})
 	laneOf = make(map[int64]int, len(jobs))
-	each, filled := (len(jobs)+sharedLanes-1)/sharedLanes, 0
+	each, filled := jobsPerLane(len(jobs)), 0
 	for i, job := range jobs {
 		switch first := i == 0 || job.Stage != jobs[i-1].Stage; {
 		case len(jobs) <= namedLanes:
