@@ -38,7 +38,7 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "**/internal/{spec,names,fleet,plan,version,catalog,drift,calendar,recur}/*.go"
+            - "**/internal/{spec,names,fleet,plan,version,catalog,drift,calendar,recur,report}/*.go"
             - "**/messages/*.go"
             - "!$test"
           allow:
@@ -49,6 +49,7 @@ linters:
             - github.com/refit-fleet/refit/internal/catalog
             - github.com/refit-fleet/refit/internal/calendar
             - github.com/refit-fleet/refit/internal/recur
+            - github.com/refit-fleet/refit/internal/plan
           deny:
             - {pkg: github.com/refit-fleet/refit, desc: a pure package imports only pure packages}
             - {pkg: os, desc: a pure package does no I/O}
@@ -80,7 +81,7 @@ linters:
             - {pkg: github.com/jackc, desc: the queue knows nothing of the store}
         no-credentials:
           list-mode: lax
-          files: ["**/{scheduler,store,messages/queue}/*.go", "!$test"]
+          files: ["**/{scheduler,store,messages/queue,internal/web,internal/metrics}/*.go", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: only workers reach a hub}
             - {pkg: github.com/refit-fleet/refit/internal/kube, desc: only workers reach a hub}
@@ -89,11 +90,16 @@ linters:
             - {pkg: github.com/refit-fleet/refit/worker, desc: only workers reach a hub}
         services:
           list-mode: lax
-          files: ["**/{scheduler,worker}/*.go", "!$test"]
+          files: ["**/{scheduler,worker,internal/web,internal/metrics}/*.go", "!$test"]
           deny:
             - {pkg: github.com/jackc, desc: all SQL is in the store}
             - {pkg: github.com/nats-io, desc: all of NATS is in the queue}
             - {pkg: github.com/refit-fleet/refit/scheduler, desc: the scheduler and the worker meet only in Postgres and NATS}
+        audit:
+          list-mode: lax
+          files: ["**/internal/chaos/audit/*.go"]
+          deny:
+            - {pkg: github.com/refit-fleet/refit, desc: the audit shares no code with what it judges}
         real-parts:
           list-mode: lax
           deny:

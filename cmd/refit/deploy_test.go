@@ -41,6 +41,7 @@ type site struct {
 
 func (s site) helm(args ...string) (string, error) {
 	command := exec.CommandContext(s.t.Context(), "helm", append(args, testenv.Path(chart), "--namespace", s.namespace, "--kubeconfig", s.hub.Kubeconfig)...)
+	command.Env = append(os.Environ(), "KUBECACHEDIR="+s.dir)
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

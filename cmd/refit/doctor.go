@@ -87,11 +87,12 @@ func (a *app) checkDatabase(ctx context.Context) finding {
 		return finding{check, resultOK, "embedded; the first run will create it in " + string(folder), ""}
 	}
 	db, err := a.openStore(ctx)
-	if errors.Is(err, store.ErrBehind) {
+	switch {
+	case errors.Is(err, store.ErrBehind):
 		return finding{check, resultFailed, err.Error(), "run `refit migrate`"}
-	} else if err != nil && a.embedded() {
+	case err != nil && a.embedded():
 		return finding{check, resultFailed, err.Error(), "see postgres.log in the state folder"}
-	} else if err != nil {
+	case err != nil:
 		return finding{check, resultFailed, err.Error(), "check REFIT_DATABASE_URL, and that the server lets this machine and role in"}
 	}
 	server, err := db.Reports().Database(ctx)

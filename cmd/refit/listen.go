@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -88,13 +89,13 @@ func (a *app) answer(ctx context.Context, group *errgroup.Group, p parts, open d
 	}
 	if open.metrics != nil {
 		a.log.Info("serving metrics", "url", "http://"+open.metrics.Addr().String()+"/metrics")
-		group.Go(func() error { return serveHTTP(ctx, open.metrics, routes()) })
+		group.Go(func() error { return a.serveHTTP(ctx, open.metrics, routes()) })
 	}
 	if open.dashboard != nil {
 		mux := routes()
 		mux.Handle("GET /", web.New(a.store, a.log))
 		a.log.Info("serving the dashboard", "url", "http://"+open.dashboard.Addr().String())
-		group.Go(func() error { return serveHTTP(ctx, open.dashboard, p.dashboard.guard.Before(mux)) })
+		group.Go(func() error { return a.serveHTTP(ctx, open.dashboard, p.dashboard.guard.Before(mux)) })
 	}
 }
 
@@ -120,8 +121,9 @@ func probe(check func(context.Context) error) http.HandlerFunc {
 	}
 }
 
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+func (a *app) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn)}
 	context.AfterFunc(ctx, func() { _ = server.Close() }) // nothing that it serves is worth waiting for
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -65,7 +65,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		a.sayf("%v", faults)
 		return exitUsage
 	}
-	if message := err.Error(); message != "" {
+	if message := err.Error(); a.began && a.logFormat == "json" && command.GroupID == groupServe {
+		a.log.Error("stopped", "error", message)
+	} else if message != "" {
 		a.sayf("refit: %s", message)
 	}
 	if exit, own := errors.AsType[exitError](err); own {

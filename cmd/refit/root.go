@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/spf13/cobra"
 
 	programs "github.com/refit-fleet/refit/internal/driver/command"
@@ -133,6 +135,10 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
 	default:
 		return fmt.Errorf("--log-format %q: use text or json", a.logFormat)
+	}
+	// client-go logs in a form of its own, and mostly what Refit goes on to report itself.
+	if klog.SetSlogLogger(slog.New(slog.DiscardHandler)); level <= slog.LevelDebug {
+		klog.SetSlogLogger(a.log)
 	}
 	a.began = true
 	return nil
