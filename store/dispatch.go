@@ -74,3 +74,10 @@ func (p *Pass) Recover(ctx context.Context, rollouts []string, firstWait time.Du
 	}
 	return p.tx.SendBatch(ctx, &batch).Close()
 }
+
+// Overlooked lists some of the work on these sources that has been queued for longer than age.
+func (s *Store) Overlooked(ctx context.Context, sources []string, age time.Duration) ([]messages.Task, error) {
+	const waiting = `state = 'queued' and source = any($1) and waiting_since < now() - $2::interval`
+	return collect(ctx, s.pool, pgx.RowToStructByPos[messages.Task], `select kind, source, id from refit.tasks where `+waiting+`
+		union all (select 'upgrade', source, id from refit.jobs where `+waiting+` order by waiting_since limit $3)`, sources, age, outboxPage)
+}

@@ -3,7 +3,9 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/messages"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -37,7 +40,7 @@ func newBench(t testing.TB, clusters int, name func(int) string) bench {
 		Sources: []spec.Document[spec.Source]{spec.NewDocument(spec.KindSource, "hub", spec.Source{Driver: spec.DriverOCM})}}})
 	testenv.Must(t, errors.Join(err, b.Enlist(t.Context(), "w", time.Hour)))
 	b.pass(func(pass *Pass, run LiveRun) error { return pass.SendSurveys(t.Context(), run) })
-	survey, err := b.ClaimTask(t.Context(), 2, "w", "token")
+	survey, err := b.ClaimTask(t.Context(), messages.Task{Kind: messages.Survey, Source: "hub", ID: 2}, "w", "token")
 	testenv.Must(t, err)
 	entries := make([]plan.Entry, clusters)
 	for i := range entries {
@@ -67,9 +70,13 @@ func (b bench) claimFirst() Job {
 	b.pass(func(pass *Pass, run LiveRun) error {
 		return pass.Release(b.t.Context(), run, plan.Batch{Number: 1, Jobs: []int64{1}})
 	})
-	job, err := b.ClaimJob(b.t.Context(), 1, "w", "token")
+	job, err := b.ClaimJob(b.t.Context(), upgrade(1), "w", "token")
 	testenv.Must(b.t, err)
 	return job
+}
+
+func upgrade(id int64) messages.Task {
+	return messages.Task{Kind: messages.Upgrade, Source: "hub", ID: id}
 }
 
 func short(i int) string { return fmt.Sprint("c", i) }
@@ -77,10 +84,10 @@ func short(i int) string { return fmt.Sprint("c", i) }
 func TestOnlyTheLatestHolderWithALiveLeaseCanWrite(t *testing.T) {
 	ctx, b := t.Context(), newBench(t, 1, short)
 	old := b.claimFirst()
-	if again, err := b.ClaimJob(ctx, 1, "w", "token"); err != nil || again.Hold != old.Hold {
+	if again, err := b.ClaimJob(ctx, upgrade(1), "w", "token"); err != nil || again.Hold != old.Hold {
 		t.Fatalf("a claim whose reply was lost gave %v, %v", again.Hold, err)
 	}
-	if _, err := b.ClaimJob(ctx, 1, "w", "a duplicate message"); !errors.Is(err, ErrLost) {
+	if _, err := b.ClaimJob(ctx, upgrade(1), "w", "a duplicate message"); !errors.Is(err, ErrLost) {
 		t.Fatalf("a second claim gave %v", err)
 	}
 	refusesEverything := func() {
@@ -99,7 +106,7 @@ func TestOnlyTheLatestHolderWithALiveLeaseCanWrite(t *testing.T) {
 	b.pass(func(pass *Pass, _ LiveRun) error { return pass.Recover(ctx, nil, time.Hour) })
 	b.db.Expect("queued t t", `select state, slot, locked from jobs`)
 	testenv.Must(t, b.Enlist(ctx, "next", time.Hour))
-	next, err := b.ClaimJob(ctx, 1, "next", "another")
+	next, err := b.ClaimJob(ctx, upgrade(1), "next", "another")
 	testenv.Must(t, err)
 	refusesEverything()
 	testenv.Must(t, b.Finish(ctx, next.Hold, plan.Upgraded, ""))
@@ -184,4 +191,65 @@ func TestProcessesThatStartTogetherMigrateOnce(t *testing.T) {
 	if _, err := Open(t.Context(), db.URL); err == nil || !strings.Contains(err.Error(), "use a newer refit") {
 		t.Fatalf("a newer schema gave %v", err)
 	}
+}
+
+func TestAMessageClaimsOnlyWhatItWasSentFor(t *testing.T) {
+	ctx, b := t.Context(), newBench(t, 1, short)
+	b.pass(func(pass *Pass, run LiveRun) error {
+		return pass.Release(ctx, run, plan.Batch{Number: 1, Jobs: []int64{1}})
+	})
+	_, otherSource := b.ClaimJob(ctx, messages.Task{Kind: messages.Upgrade, Source: "other", ID: 1}, "w", "token")
+	_, otherKind := b.ClaimTask(ctx, messages.Task{Kind: messages.Cleanup, Source: "hub", ID: 1}, "w", "token")
+	_, own := b.ClaimTask(ctx, messages.Task{Kind: messages.Inventory, Source: "hub", ID: 1}, "w", "token")
+	if !errors.Is(otherSource, ErrLost) || !errors.Is(otherKind, ErrLost) || own != nil {
+		t.Errorf("got %v, %v and %v", otherSource, otherKind, own)
+	}
+}
+
+func TestCallsThatShareAStatementEachGetTheirOwnAnswer(t *testing.T) {
+	ctx, b := t.Context(), newBench(t, 4, short)
+	b.pass(func(pass *Pass, run LiveRun) error {
+		return pass.Release(ctx, run, plan.Batch{Number: 1, Jobs: []int64{1, 2, 3, 4}})
+	})
+	b.db.Do(`alter table jobs add check (reason <> 'refused')`)
+	inOneFlight := func(calls ...func() error) (outcomes []string) {
+		b.carpool.mu.Lock()
+		b.carpool.flying = true
+		b.carpool.mu.Unlock()
+		var callers sync.WaitGroup
+		outcomes = make([]string, len(calls))
+		for i, call := range calls {
+			callers.Go(func() { outcomes[i] = fmt.Sprintf("%.12s", fmt.Sprint(call())) })
+		}
+		testenv.Await(t, "every caller to wait", func() bool {
+			b.carpool.mu.Lock()
+			defer b.carpool.mu.Unlock()
+			return len(b.carpool.waiting) == len(calls)
+		})
+		b.ferry()
+		callers.Wait()
+		return outcomes
+	}
+	claim := func(id int64, token string) func() error {
+		return func() error {
+			job, err := b.ClaimJob(ctx, upgrade(id), "w", token)
+			if err == nil && job.Cluster.Name != short(int(id)-1) {
+				return errors.New("another's job")
+			}
+			return err
+		}
+	}
+	note := func(id int64, fence int, reason string) func() error {
+		return func() error { return b.NoteWaiting(ctx, Hold{id, fence}, reason) }
+	}
+	const fine, lost = "<nil>", "the lease wa"
+	testenv.Await(t, "the last flight to land", func() bool {
+		b.carpool.mu.Lock()
+		defer b.carpool.mu.Unlock()
+		return !b.carpool.flying
+	})
+	testenv.Equal(t, slices.Sorted(slices.Values(inOneFlight(claim(1, "a"), claim(1, "b"), claim(2, "c"), claim(3, "d")))), []string{fine, fine, fine, lost})
+	testenv.Equal(t, inOneFlight(note(1, 0, "stale"), note(1, 1, "live"), note(4, 0, "unclaimed")), []string{lost, fine, lost})
+	testenv.Equal(t, inOneFlight(note(2, 1, "refused"), note(3, 1, "bystander")), []string{"ERROR: new r", fine})
+	b.db.Expect("1 live, 1 , 1 bystander, 0 ", `select fence, reason from jobs order by id`)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/messages"
 )
 
 // Job is a claimed job: all that a worker needs to take it up at any point.
@@ -21,7 +22,6 @@ type Job struct {
 	// Spec lacks the run's selection, which may be as long as the fleet.
 	Spec    spec.Rollout
 	Cluster fleet.Ref
-	Hub     string
 	Goal    fleet.Goal
 	// Tried lists every step that has passed the gate.
 	Tried []string
@@ -34,21 +34,22 @@ type Job struct {
 
 // ClaimJob takes a queued job. It returns ErrLost if there is nothing to take.
 // Deadline is by the caller's clock.
-func (s *Store) ClaimJob(ctx context.Context, id int64, worker, token string) (Job, error) {
-	job := Job{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
+func (s *Store) ClaimJob(ctx context.Context, sent messages.Task, worker, token string) (Job, error) {
+	job := Job{Hold: Hold{ID: sent.ID}, Owner: fleet.Owner{Installation: s.installation}}
 	var left time.Duration
-	err := s.together(ctx, claiming("jobs")+`
+	err := s.together(ctx, claiming("jobs", "'upgrade'")+`
 		select j.seat, j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
-		       j.source, j.namespace, j.name, j.cluster_uid, j.hub_uid, j.goal,
+		       j.source, j.namespace, j.name, j.cluster_uid, j.goal,
 		       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
 		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
 		       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
 		       case when j.started then array(select name from refit.steps where job_id = j.id) end,
 		       r.state <> 'running', r.withdraw, r.reason
 		from taken j join refit.runs r on r.id = j.run_id
-		left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true`, []any{id, worker, token},
+		left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true`,
+		[]any{sent.ID, sent.Source, string(sent.Kind), worker, token},
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
-		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Hub, &job.Goal,
+		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Goal,
 		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,
 		&job.Step, &job.Written, &left, &job.Done, &job.Tried, &job.Stopping, &job.Withdraw, &job.StopReason)
 	job.Deadline = time.Now().Add(left)

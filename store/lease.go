@@ -29,11 +29,13 @@ func holders(columns ...string) string {
 }
 
 // claiming begins a statement that takes queued rows of a table, as taken. The
-// token lets a claim whose reply was lost be made again.
-func claiming(table string) string {
-	return riders("id bigint", "worker text", "token text") + `, taken as (
+// token lets a claim whose reply was lost be made again. A message from before
+// a restore may name an id that is now another source's, or another kind's.
+func claiming(table, kind string) string {
+	return riders("id bigint", "source text", "kind text", "worker text", "token text") + `, taken as (
 		update refit.` + table + ` t set state = 'running', worker_id = a.worker, claim = a.token, fence = t.fence + (t.state = 'queued')::int
 		from a where t.id = a.id and (t.state || '' = 'queued' or t.state = 'running' and t.claim = a.token)
+		and (t.source || '', ` + kind + `) = (a.source, a.kind)
 		and exists (select from refit.workers w where w.id = a.worker and w.expires_at > now()) returning a.seat, t.*) `
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
+	"github.com/refit-fleet/refit/messages"
 )
 
 // Task is a claimed survey, cleanup or inventory. An inventory has no run.
@@ -26,12 +27,12 @@ type Task struct {
 }
 
 // ClaimTask takes a queued task. It returns ErrLost if there is nothing to take.
-func (s *Store) ClaimTask(ctx context.Context, id int64, worker, token string) (Task, error) {
-	task := Task{Hold: Hold{ID: id}, Owner: fleet.Owner{Installation: s.installation}}
-	err := s.together(ctx, claiming("tasks")+`
+func (s *Store) ClaimTask(ctx context.Context, sent messages.Task, worker, token string) (Task, error) {
+	task := Task{Hold: Hold{ID: sent.ID}, Owner: fleet.Owner{Installation: s.installation}}
+	err := s.together(ctx, claiming("tasks", "t.kind")+`
 		select t.seat, t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
 		       coalesce(r.spec, '{}'), r.catalog, coalesce(r.retry_of, 0)
-		from taken t left join refit.runs r on r.id = t.run_id`, []any{id, worker, token},
+		from taken t left join refit.runs r on r.id = t.run_id`, []any{sent.ID, sent.Source, string(sent.Kind), worker, token},
 		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.Catalog, &task.RetryOf)
 	return task, orElse(err, ErrLost)
 }

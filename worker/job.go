@@ -7,10 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/refit-fleet/refit/internal/metrics"
-
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/metrics"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/messages/queue"

@@ -22,10 +22,11 @@ const parallelTasks = 8
 // post is a shift's work on one source.
 type post struct {
 	*shift
-	source store.Source
-	driver driver.Driver
-	log    *slog.Logger
-	ledger ledgerMemo
+	source     store.Source
+	driver     driver.Driver
+	log        *slog.Logger
+	ledger     ledgerMemo
+	overlooked inbox
 
 	asking singleflight.Group
 	// hub is the identity that the driver was last seen to lead to, if that was the pinned one.
@@ -38,10 +39,10 @@ func (p *post) serve(ctx context.Context) {
 	defer p.driver.Close()
 	p.log.Info("serving")
 	var consumers sync.WaitGroup
-	consume := func(kind messages.Kind, capacity int, handle func(ctx context.Context, id int64, ack func()) error) {
+	consume := func(kind messages.Kind, capacity int, handle func(ctx context.Context, task messages.Task, ack func()) error) {
 		consumers.Go(func() {
-			p.channel.Consume(ctx, kind, p.source.Name(), capacity, func(task messages.Task, ack func()) {
-				if err := handle(ctx, task.ID, ack); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) {
+			p.channel.Consume(ctx, kind, p.source.Name(), capacity, p.overlooked[kind], func(task messages.Task, ack func()) {
+				if err := handle(ctx, task, ack); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLost) {
 					p.log.Error("a task ended in error", "kind", kind, "task", task.ID, "error", err)
 				}
 				if kind != messages.Upgrade {
@@ -58,14 +59,14 @@ func (p *post) serve(ctx context.Context) {
 }
 
 // claiming makes a handler that claims a row, acks its message, and then does the work.
-func claiming[T any](p *post, claim func(ctx context.Context, id int64, worker, token string) (T, error),
+func claiming[T any](p *post, claim func(ctx context.Context, task messages.Task, worker, token string) (T, error),
 	do func(context.Context, T) error,
-) func(context.Context, int64, func()) error {
-	return func(ctx context.Context, id int64, ack func()) error {
+) func(context.Context, messages.Task, func()) error {
+	return func(ctx context.Context, task messages.Task, ack func()) error {
 		var claimed T
 		token := rand.Text()
 		err := record(ctx, p.log, func() (err error) {
-			claimed, err = claim(ctx, id, p.id, token)
+			claimed, err = claim(ctx, task, p.id, token)
 			return err
 		})
 		if err == nil || errors.Is(err, store.ErrLost) {

@@ -64,6 +64,7 @@ func work(ctx context.Context, config Config, channel *queue.Internal, nudges <-
 			return context.Cause(ctx)
 		case <-nudges:
 		case <-ticker.C:
+			s.fetchOverlooked(ctx)
 		}
 	}
 }
@@ -131,7 +132,7 @@ func (s *shift) serve(ctx context.Context, sources []store.Source) error {
 			s.unserved[name] = err.Error()
 			continue
 		}
-		post := &post{shift: s, source: source, driver: opened, log: s.Log.With("source", name)}
+		post := &post{shift: s, source: source, driver: opened, overlooked: newInbox(), log: s.Log.With("source", name)}
 		s.served[name] = post
 		s.posts.Go(func() { post.serve(ctx) })
 	}

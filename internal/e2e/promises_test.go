@@ -7,8 +7,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -31,8 +34,29 @@ func TestAWipedStreamCostsOnlyTime(t *testing.T) {
 	w.nats.Shutdown()
 	w.nats.WaitForShutdown()
 	testenv.NATS(t, func(options *server.Options) { options.Port = address.Port })
-	w.startWorker()
+	w.startWorkerWithLease(time.Hour) // so it takes only what NATS brings
 	w.awaitEnd("r", plan.RunSucceeded, "")
+}
+
+// A consumer whose replicas were lost may never elect a leader: the stream takes each task, and none comes out.
+func TestAConsumerThatNeverDeliversCostsOnlyTime(t *testing.T) {
+	w := newWorld(t, onePolicy, named("a", old))
+	w.startScheduler()
+	w.startWorkerWithLease(3 * time.Second)
+	conn, err := nats.Connect(w.nats.ClientURL())
+	testenv.Must(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	testenv.Must(t, err)
+	for _, kind := range []string{"survey", "upgrade", "cleanup"} {
+		testenv.Await(t, "the consumer to be silenced", func() bool {
+			_, err := js.PauseConsumer(t.Context(), "REFIT_TASKS_"+w.store.Installation(), kind+"_hub", time.Now().Add(time.Hour))
+			return err == nil
+		})
+	}
+	w.apply(rollout("r", ""))
+	w.awaitEnd("r", plan.RunSucceeded, "")
+	w.expectNothingLeft()
 }
 
 func TestTwoRunsNeverHoldOneCluster(t *testing.T) {

@@ -139,8 +139,12 @@ func (e *engine) workerConfig() worker.Config {
 	return worker.Config{Store: e.store, Queue: e.queue, Drivers: e, Log: e.log, Inventory: 500 * time.Millisecond, Sweep: time.Second}
 }
 
-func (e *engine) startWorker() (stop func()) {
-	return e.background(func(ctx context.Context) error { return worker.Run(ctx, e.workerConfig()) })
+func (e *engine) startWorker() (stop func()) { return e.startWorkerWithLease(0) }
+
+func (e *engine) startWorkerWithLease(lease time.Duration) (stop func()) {
+	config := e.workerConfig()
+	config.Lease = lease
+	return e.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
 }
 
 func (e *engine) start() {

@@ -49,7 +49,9 @@ func (q *Internal) Announce(ctx context.Context, events []messages.Event) error 
 // TakeRequests hands each request to record, one at a time, until ctx ends. One
 // that record fails on comes again later, and holds up no other.
 func (q *Internal) TakeRequests(ctx context.Context, record func(requester, ticket string, body []byte) error) {
-	q.consume(ctx, 1, func() (jetstream.Consumer, error) {
+	work := newCrew(1)
+	defer work.Wait()
+	q.consume(ctx, work, func() (jetstream.Consumer, error) {
 		if err := q.EnsureStreams(ctx); err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,10 +15,6 @@ import (
 
 const (
 	publishTimeout = 3 * time.Second
-	fetchWait      = 5 * time.Second
-	fetchRetry     = 250 * time.Millisecond
-	// maxFetch lets workers share a large batch, and take a small one in a single trip.
-	maxFetch = 64
 	// Postgres re-dispatches whatever is still wanted, so old messages may go.
 	taskMaxAge = time.Hour
 )
@@ -99,11 +94,28 @@ func (q *Queue) publishAll(ctx context.Context, batch []*nats.Msg) error {
 
 // Consume runs handle for each task of one kind and source, at most capacity at
 // once, until ctx ends and they have returned. handle calls ack as soon as the
-// task is claimed or known to need nothing.
-func (q *Internal) Consume(ctx context.Context, kind messages.Kind, source string, capacity int, handle func(task messages.Task, ack func())) {
+// task is claimed or known to need nothing. Those that come by overlooked, and not
+// by NATS, are handled as far as there is room.
+func (q *Internal) Consume(ctx context.Context, kind messages.Kind, source string, capacity int, overlooked <-chan []messages.Task,
+	handle func(task messages.Task, ack func()),
+) {
+	work := newCrew(capacity)
+	defer work.Wait()
+	work.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case tasks := <-overlooked:
+				for _, task := range tasks {
+					work.startIfIdle(func() { handle(task, func() {}) })
+				}
+			}
+		}
+	})
 	config := jetstream.ConsumerConfig{Durable: string(kind) + "_" + source, FilterSubject: q.taskSubject(kind, source),
 		AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: -1}
-	q.consume(ctx, capacity, func() (jetstream.Consumer, error) {
+	q.consume(ctx, work, func() (jetstream.Consumer, error) {
 		if err := q.EnsureTasks(ctx); err != nil {
 			return nil, err
 		}
@@ -118,57 +130,4 @@ func (q *Internal) Consume(ctx context.Context, kind messages.Kind, source strin
 		}
 		handle(task, ack)
 	})
-}
-
-// consume asks only for as many messages as it can start on, because one that
-// waits in a buffer is redelivered. After any error it makes the consumer anew:
-// the server may have come back empty.
-func (q *Queue) consume(ctx context.Context, capacity int, open func() (jetstream.Consumer, error), handle func(jetstream.Msg)) {
-	var handlers sync.WaitGroup
-	defer handlers.Wait()
-	busy := make(chan struct{}, capacity)
-	start := func(message jetstream.Msg) {
-		busy <- struct{}{}
-		handlers.Go(func() {
-			defer func() { <-busy }()
-			handle(message)
-		})
-	}
-	for failures := 0; ctx.Err() == nil; failures++ {
-		consumer, err := open()
-		for err == nil {
-			if err = fetch(ctx, consumer, busy, start); err == nil {
-				failures = 0
-			}
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(fetchRetry << min(failures, 3)):
-			if failures == 2 {
-				q.log.Warn("cannot take messages from NATS; still trying", "error", err)
-			}
-		}
-	}
-}
-
-func fetch(ctx context.Context, consumer jetstream.Consumer, busy chan struct{}, start func(jetstream.Msg)) error {
-	select {
-	case busy <- struct{}{}:
-		<-busy
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	fetchCtx, cancel := context.WithTimeout(ctx, fetchWait)
-	defer cancel()
-	batch, err := consumer.Fetch(min(maxFetch, cap(busy)-len(busy)), jetstream.FetchContext(fetchCtx))
-	if err != nil {
-		return err
-	}
-	for message := range batch.Messages() {
-		start(message)
-	}
-	if errors.Is(batch.Error(), context.DeadlineExceeded) {
-		return ctx.Err()
-	}
-	return batch.Error()
 }
