@@ -22,21 +22,49 @@ type mutation struct{ file, old, new string }
 // mutants are Refit with one safeguard taken out, and the rule that must then be broken.
 var mutants = map[string]struct {
 	rule      string
+	provoke   func(*night) []fault
 	mutations []mutation
 }{
-	"fencing": {"repeated", []mutation{
+	"fencing": {"repeated", stallInTurn, []mutation{
 		{"store/store.go", "if err == nil && tag.RowsAffected() == 0 {", "if false {"},
+		{"store/lease.go", "t.fence = a.fence and ", ""},
 		{"store/jobs.go", "args...)), ErrLost)", "args...)), nil)"},
 		{"worker/shift.go", "func() { end(errLeaseExpired) }", "func() {}"},
 		{"worker/shift.go", "*s.leaseEnd.Load()", "time.Now().Add(time.Hour)"},
 	}},
-	"the gate": {"hours", []mutation{
+	"the gate": {"hours", stallIntoAFreeze, []mutation{
 		{"store/gate.go", `if verdict.Closed != "" {`, "if false {"},
 		{"store/gate.go", "!verdict.Ends.IsZero()", "false"},
 	}},
-	"the ledger": {"ledger", []mutation{
+	"the ledger": {"ledger", stallInTurn, []mutation{
 		{"worker/ledger.go", "entry, err := j.store.RecordObject(ctx, j.Hold, object)", "entry, err := struct{ID int64; UID string}{}, error(nil)"},
 	}},
+}
+
+func stallInTurn(*night) (faults []fault) {
+	stop := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == "SIGSTOP a worker" })]
+	stop.lasts += 4 * time.Second
+	for i := range 3 {
+		faults = append(faults, fault{stop, i, time.Duration(2+9*i) * time.Second})
+	}
+	return faults
+}
+
+// stallIntoAFreeze has a job that was admitted in hours reach the gate well out of them.
+func stallIntoAFreeze(n *night) []fault {
+	n.freezes = nil
+	n.errands = append(n.errands, errand{0, func(s *site) {
+		for s.count(`select count(*) from step_history where step like '%first%' and finished_at is null`) < 1 && s.t.Context().Err() == nil {
+			idle(s.t.Context(), 10*time.Millisecond)
+		}
+		for _, worker := range s.workers {
+			defer worker.freeze()()
+		}
+		n.freezes = []time.Duration{time.Since(n.began), time.Since(n.began) + freezeFor}
+		s.insist(n.setting(), "apply", "-f", "-")
+		idle(s.t.Context(), freezeFor/2)
+	}})
+	return nil
 }
 
 // overlay writes the file by which go build compiles other text in place of the project's.
@@ -69,13 +97,8 @@ func TestTheAuditNoticesABrokenSafeguard(t *testing.T) {
 			if !*withMutants {
 				return
 			}
-			var faults []fault
-			for i := range 3 {
-				stop := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == "SIGSTOP a worker" })]
-				stop.lasts += 4 * time.Second
-				faults = append(faults, fault{stop, i, time.Duration(2+9*i) * time.Second})
-			}
 			n := planNight(rand.New(rand.NewPCG(1, 0)), 30*time.Second)
+			faults := mutant.provoke(n)
 			violations, _ := weather(t, testenv.Build(t, "-overlay", changes, refitPackage), n, faults, 20*time.Second)
 			first := slices.IndexFunc(violations, func(v audit.Violation) bool { return v.Rule == mutant.rule })
 			if first < 0 {
