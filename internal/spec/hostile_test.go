@@ -34,6 +34,9 @@ var bombs = map[string]struct {
 	"deep blocks":                  {func() string { return strings.Repeat("- ", 1<<20) }, "depth"},
 	"deep but within the parser's": {func() string { return strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000) }, "deeper than 100"},
 	"many small values":            {func() string { return "[" + strings.Repeat("1,", 30<<20) + "1]" }, "5,000,000 values"},
+	"many empty keys":              {func() string { return strings.Repeat("?\n", 6<<20) }, "5,000,000 values"},
+	"many values after tabs":       {func() string { return strings.Repeat("a:\tb\n", 6<<20) }, "5,000,000 values"},
+	"many values in UTF-16":        {func() string { return "\xff\xfe" + strings.Repeat("-\x00\n\x00", 6<<20) }, "5,000,000 values"},
 	"oversized":                    {func() string { return strings.Repeat("x", MaxFileSize+1) }, "64 MiB"},
 }
 

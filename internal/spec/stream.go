@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -60,8 +61,16 @@ func (f File) Objects() ([]*yaml.Node, Faults) {
 
 // countValues goes by the marks that begin a value, without parsing.
 func countValues(data []byte) (count int) {
-	for _, mark := range []string{"[", "{", ",", "- ", "-\n", "-\r", ": ", ":\n", ":\r", "? "} {
-		count += bytes.Count(data, []byte(mark))
+	for i, mark := range data {
+		switch mark {
+		case '[', '{', ',':
+			count++
+		case '-', ':', '?':
+			// Beyond ASCII there are line breaks too, and in UTF-16 a zero byte follows.
+			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] >= utf8.RuneSelf) {
+				count++
+			}
+		}
 	}
 	return count
 }
