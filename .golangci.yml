@@ -107,7 +107,10 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: tests use a real API server}
 
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, gci]
+  settings:
+    gci:
+      sections: [standard, default, localmodule]
 
 issues:
   max-issues-per-linter: 0

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/refit-fleet/refit/internal/metrics"
-
 	"github.com/refit-fleet/refit/messages"
 	"github.com/refit-fleet/refit/messages/queue"
 	"github.com/refit-fleet/refit/store"

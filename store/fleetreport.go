@@ -4,12 +4,11 @@ import (
 	"context"
 	"strings"
 
-	"github.com/refit-fleet/refit/internal/spec"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/spec"
 )
 
 // Reports answers those who only look. It serves Refit's own commands.
@@ -61,7 +60,7 @@ func (r Reports) Clusters(ctx context.Context, filter report.ClusterFilter, offs
 		where strpos(lower(c.cluster), lower($2)) > 0 and $3 in ('', c.cluster) and $4 in ('', c.source)
 		  and ($5 = '' or starts_with(translate(ltrim(c.version, 'v'), '+-', '..') || '.', translate(ltrim($5, 'v'), '+-', '..') || '.'))
 		  and ($6 = '' or (c.labels ? $6 and (not $8 or c.labels ->> $6 = $7)) <> $9)
-		  and case $10 when 'unhealthy' then c.unhealthy <> '' when 'unknown' then c.version = '' and not `+stale+`
+		  and case $10 when 'unhealthy' then c.unhealthy <> '' when 'unknown' then c.version !~ '^v?[0-9]' and not `+stale+`
 		      when 'stale' then `+stale+` else true end
 		order by c.cluster collate "C" offset $11 limit $12`, report.StaleAfter, clean(filter.Text), clean(filter.ID), clean(filter.Source),
 		clean(filter.Version), key, value, valued, absent, clean(filter.Condition), offset, limit)

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/refit-fleet/refit/internal/report"
-
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/refit-fleet/refit/internal/report"
 )
 
 const undefinedTable = "42P01"

@@ -94,19 +94,21 @@ func pulses(ctx context.Context, tx pgx.Tx) ([]report.Pulse, error) {
 		live[run.Rollout] = run
 	}
 	return collect(ctx, tx, func(row pgx.CollectableRow) (pulse report.Pulse, err error) {
-		var changed, due, wakes *time.Time
-		err = row.Scan(&pulse.Rollout, &pulse.State, &pulse.Counts, &changed, &due, &wakes)
+		var changed, due, anyDue, wakes *time.Time
+		err = row.Scan(&pulse.Rollout, &pulse.State, &pulse.Counts, &changed, &due, &anyDue, &wakes)
 		if run, isLive := live[pulse.Rollout]; isLive {
-			pulse.Stalled = plan.Stalled(run.Run, plan.Signs{Changed: orZero(changed), Due: orZero(due), Wakes: orZero(wakes)}, run.Now)
+			pulse.Stalled = plan.Stalled(run.Run, plan.Signs{Changed: orZero(changed), Due: orZero(due), AnyDue: orZero(anyDue), Wakes: orZero(wakes)}, run.Now)
 		}
 		return pulse, err
-	}, `select r.rollout, r.state, `+jobCounts+`,
-		       (select at from refit.events where rollout = r.rollout and type <> 'schedule.skipped' order by id desc limit 1),
-		       (select max(s.deadline) from refit.jobs j join refit.steps s on s.job_id = j.id and s.finished_at is null
-		        where j.run_id = r.id and j.state = 'running'),
+	}, `with steps as (select j.run_id, s.deadline, s.finished_at from refit.jobs j join refit.steps s on s.job_id = j.id where j.state = 'running')
+		select r.rollout, r.state, `+jobCounts+`,
+		       greatest((select at from refit.events where rollout = r.rollout and type <> 'schedule.skipped' order by id desc limit 1),
+		                (select max(finished_at) from steps where run_id = r.id)),
+		       (select max(deadline) from steps where run_id = r.id and finished_at is null),
+		       (select max(deadline) from steps where finished_at is null),
 		       (select min(asleep_until) from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is not null)
 		from (select * from refit.runs r where coalesce(finished_at > refit.now() - $1::interval, true)
 		        and exists (select from refit.rollouts where name = r.rollout)
 		        and not exists (select from refit.runs later where later.rollout = r.rollout and later.number > r.number)
-		      order by state = 'succeeded', id desc limit $2) r`, pulseFor, maxPulses)
+		      order by finished_at is not null, state = 'succeeded', id desc limit $2) r`, pulseFor, maxPulses)
 }

@@ -5,11 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/refit-fleet/refit/internal/spec"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/spec"
 )
 
 // Status is how a run stands.

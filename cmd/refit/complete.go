@@ -51,7 +51,7 @@ func (a *app) completion(suggest suggester) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), completeWithin)
 		defer cancel()
-		a.looksOnly = true
+		a.asIs = true
 		found := slices.DeleteFunc(suggest(ctx, command, args), func(word string) bool { return !strings.HasPrefix(word, typed) })
 		slices.Sort(found)
 		return slices.Compact(found), cobra.ShellCompDirectiveNoFileComp

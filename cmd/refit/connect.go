@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/embedded"
@@ -48,11 +50,13 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 		a.closers, url = append(a.closers, server.Close), server.URL
 	}
 	open := store.Open
-	if a.looksOnly {
+	if a.asIs {
 		open = store.OpenAsIs
 	}
 	opened, err := open(ctx, url)
-	if err != nil {
+	if errors.Is(err, store.ErrBehind) {
+		return nil, fmt.Errorf("%w; run `refit migrate` or, if it held a record before, restore that", err)
+	} else if err != nil {
 		return nil, err
 	}
 	a.store = opened

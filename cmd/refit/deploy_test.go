@@ -145,6 +145,8 @@ func TestARequesterCanAskUnderItsOwnNameAlone(t *testing.T) {
 	example, err := os.ReadFile(testenv.Path("deploy/nats.conf"))
 	testenv.Must(t, err)
 	host := testenv.NATS(t, func(options *server.Options) {
+		options.StoreDir = ""
+		defer func() { options.StoreDir = t.TempDir() }()
 		testenv.Must(t, options.ProcessConfigString("NATS_REFIT_PASSWORD: a\nNATS_CI_PASSWORD: b\nNATS_WATCHER_PASSWORD: c\n"+string(example)))
 	})
 	as := func(user string) string { return strings.Replace(host.ClientURL(), "//", "//"+user+"@", 1) }
@@ -173,10 +175,15 @@ func TestARequesterCanAskUnderItsOwnNameAlone(t *testing.T) {
 		}
 	}
 
-	// A scheduler answers in order, so by the second answer it has passed over the first.
-	testenv.Must(t, ci.PublishRequest("refit.status.chg-1", events.Subject, nil))
-	_, err = ci.Request("refit.status.chg-1", nil, testenv.Patience)
-	testenv.Must(t, errors.Join(err, watcher.Flush()))
+	// Neither the stream's answer nor a scheduler's can be aimed at the events. Each answers in order.
+	inside, err := nats.Connect(as("refit:a"))
+	testenv.Must(t, err)
+	defer inside.Close()
+	for subject, asker := range map[string]*nats.Conn{"refit.requests.ci": ci, "refit.status.chg-1": inside} {
+		testenv.Must(t, asker.PublishRequest(subject, events.Subject, nil))
+		_, err = asker.Request(subject, nil, testenv.Patience)
+		testenv.Must(t, errors.Join(err, watcher.Flush()))
+	}
 	forged, _, err := events.Pending()
 	testenv.Must(t, err)
 	testenv.Equal(t, forged, 0)

@@ -40,7 +40,7 @@ It exits 1 if a check failed, and 0 if there are only warnings.`,
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			a.looksOnly = true
+			a.asIs = true
 			findings := append([]finding{a.checkDatabase(ctx)}, a.checkNATS(ctx)...)
 			sources, err := a.checkSources(ctx, hub, files, only)
 			if err != nil {

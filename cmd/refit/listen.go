@@ -82,7 +82,7 @@ func (a *app) answer(ctx context.Context, group *errgroup.Group, p parts, open d
 	}
 	routes := func() *http.ServeMux {
 		mux := http.NewServeMux()
-		mux.Handle("GET /metrics", metrics.Handler(release(), vitals, a.log))
+		mux.Handle("GET /metrics", metrics.Handler(release(), p.work != nil, vitals, a.log))
 		mux.Handle("GET /healthz", probe(func(context.Context) error { return nil }))
 		mux.Handle("GET /readyz", probe(func(ctx context.Context) error { return a.ready(ctx, messages) }))
 		return mux

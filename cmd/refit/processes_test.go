@@ -114,5 +114,8 @@ func TestALostDatabaseEndsTheServicesByName(t *testing.T) {
 	})
 	testenv.Equal(t, worker.Wait(), exitFailure)
 	testenv.Equal(t, strings.Contains(worker.Output(), "restore it from a backup"), true)
-	s.expect(0, "status")
+	s.says(exitFailure, "restore that", "worker", "--no-migrate")
+	s.says(exitFailure, "restore that", "web", "--listen", "127.0.0.1:0")
+	db.Expect("-", `select to_regnamespace('refit')`)
+	s.expect(0, "migrate")
 }

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	programs "github.com/refit-fleet/refit/internal/driver/command"
 	"github.com/refit-fleet/refit/internal/kube"
@@ -38,11 +37,11 @@ type app struct {
 
 	// began is set once the command line has been accepted.
 	began bool
-	// looksOnly keeps a command from migrating the database.
-	looksOnly bool
-	log       *slog.Logger
-	store     *store.Store
-	closers   []func() error
+	// asIs keeps a command from migrating the database.
+	asIs    bool
+	log     *slog.Logger
+	store   *store.Store
+	closers []func() error
 }
 
 // Help groups.

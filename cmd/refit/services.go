@@ -27,12 +27,14 @@ func (a *app) service(p parts, command *cobra.Command) *cobra.Command {
 	}
 	if p.needsQueue() {
 		a.makesStreams(command)
+		flags.BoolVar(&a.asIs, "no-migrate", false, "refuse a database that lacks a migration, or is empty")
 	}
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if p.dashboard != nil {
 			p.dashboard.optional = p.needsQueue() && !flags.Changed("listen")
 		}
+		a.asIs = a.asIs || !p.needsQueue() && !a.embedded()
 		return a.serve(command.Context(), p)
 	}
 	return command

@@ -46,13 +46,13 @@ func awaitPage(t *testing.T, url, part string) (body string) {
 }
 
 func TestMetricsProbesAndLogs(t *testing.T) {
-	s, fleet, file := fleetShell(t, "stepTimeout: 1s", testenv.Spokes(2, stuck)...)
+	s, fleet, file := fleetShell(t, "stepTimeout: 8s", testenv.Spokes(2, stuck)...)
 	db, nats := testenv.NewDatabase(t), testenv.NATS(t)
 	s.env = append(s.env, "REFIT_DATABASE_URL="+db.URL, "REFIT_NATS_URL="+nats.ClientURL(), "REFIT_LOG_FORMAT=json")
 	scheduler := served(t, s.start("scheduler", "--metrics-listen=127.0.0.1:0"), "metrics")
 	s.expect(0, "apply", "-f", file)
 	body := awaitPage(t, scheduler+"/metrics", `refit_source_workers{source="hub"} 0`)
-	testenv.Contains(t, body, `refit_run_state{rollout="r",state="planning"} 1`)
+	testenv.Contains(t, body, `refit_run_state{rollout="r",state="planning"} 1`, `refit_source_inventory_age_seconds{source="hub"} +Inf`)
 	testenv.Equal(t, strings.Contains(body, `refit_run_stalled_seconds{rollout="r"} 0`+"\n"), false)
 
 	worker := s.start("worker", "--metrics-listen=127.0.0.1:0")

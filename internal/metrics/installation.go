@@ -3,6 +3,7 @@ package metrics
 import (
 	"context"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +37,7 @@ var (
 	workers    = describe("source_workers", "Workers that serve a source.", "source")
 	clusters   = describe("source_clusters", "Clusters in a source's inventory.", "source")
 	unhealthy  = describe("source_unhealthy_clusters", "Those that are not healthy.", "source")
-	age        = describe("source_inventory_age_seconds", "How old that inventory is; absent before the first.", "source")
+	age        = describe("source_inventory_age_seconds", "How old that inventory is; infinite before the first.", "source")
 	leftovers  = describe("ledger_leftovers", "Objects of finished runs that should be gone from a source's hub, and are not.", "source")
 )
 
@@ -68,9 +69,11 @@ func (i installation) Collect(metrics chan<- prometheus.Metric) {
 		gauge(clusters, float64(source.Clusters), source.Name)
 		gauge(unhealthy, float64(source.Unhealthy), source.Name)
 		gauge(leftovers, float64(source.Leftovers), source.Name)
+		seconds := math.Inf(1)
 		if source.ObservedAt != nil {
-			gauge(age, vitals.Now.Sub(*source.ObservedAt).Seconds(), source.Name)
+			seconds = vitals.Now.Sub(*source.ObservedAt).Seconds()
 		}
+		gauge(age, seconds, source.Name)
 	}
 }
 

@@ -24,15 +24,18 @@ var (
 		Name: "refit_scheduler_pass_errors_total", Help: "Passes of this scheduler that failed."})
 )
 
-// Handler serves this process's metrics and, if vitals is not nil, the installation's.
-func Handler(release string, vitals ReadVitals, log *slog.Logger) http.Handler {
+// Handler serves this process's metrics. vitals is nil unless it is a scheduler.
+func Handler(release string, worker bool, vitals ReadVitals, log *slog.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(StepsStarted, StepErrors, JobsEnded, Passes, PassErrors,
+	registry.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "refit_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": release}},
 			func() float64 { return 1 }))
+	if worker {
+		registry.MustRegister(StepsStarted, StepErrors, JobsEnded)
+	}
 	if vitals != nil {
-		registry.MustRegister(installation{vitals, log})
+		registry.MustRegister(Passes, PassErrors, installation{vitals, log})
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }

@@ -4,16 +4,16 @@ import "time"
 
 // Signs are a live run's signs of life. Each may be zero.
 type Signs struct {
-	// Changed is when it or one of its jobs last changed state.
+	// Changed is when it or one of its jobs or steps last changed.
 	Changed time.Time
-	// Due is the last deadline among the steps that workers are following.
-	Due time.Time
+	// Due is the last deadline among the steps that workers are following for it, and AnyDue for any run.
+	Due, AnyDue time.Time
 	// Wakes is when its first sleeping job is to be looked at again.
 	Wakes time.Time
 }
 
 // Stalled is for how long nothing has happened to a run though something should
-// have. A wait for a window, a soak, a step, another run's end or a person is no stall.
+// have. A wait for a window, a soak, a step, another run or a person is no stall.
 func Stalled(run Run, signs Signs, now time.Time) time.Duration {
 	since := later(signs.Changed, signs.Due)
 	decision := Decide(run, now)
@@ -25,6 +25,8 @@ func Stalled(run Run, signs Signs, now time.Time) time.Duration {
 		since = later(since, decision.Until)
 	case decision.Turn == Release && !run.HasAwake:
 		since = later(since, signs.Wakes)
+	case decision.Turn == Release:
+		since = later(since, signs.AnyDue) // another run may hold its cluster, or its room
 	}
 	return max(0, now.Sub(since))
 }

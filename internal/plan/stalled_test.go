@@ -20,6 +20,7 @@ func TestARunStallsOnlyWhenItShouldBeMoving(t *testing.T) {
 		"a step is overdue":        {func(r *Run, s *Signs) { r.Slots, s.Due = 1, now.Add(-time.Hour) }, time.Hour},
 		"its window is closed":     {func(r *Run, s *Signs) { r.HasAwake, s.Wakes = false, now.Add(time.Hour) }, 0},
 		"its window has opened":    {func(r *Run, s *Signs) { r.HasAwake, s.Wakes = false, now.Add(-time.Hour) }, time.Hour},
+		"another run has its room": {func(_ *Run, s *Signs) { s.AnyDue = now.Add(time.Hour) }, 0},
 		"it is paused":             {func(r *Run, _ *Signs) { r.Paused = "paused" }, 0},
 		"it awaits an approval":    {func(r *Run, _ *Signs) { r.Opened, r.Asked = NoStage, true }, 0},
 		"it soaks":                 {func(r *Run, _ *Signs) { r.Stage, r.Soak = NoStage, &Soak{From: now.Add(-time.Hour), Clusters: 1} }, 0},

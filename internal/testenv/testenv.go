@@ -18,7 +18,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-fleet/refit/internal/embedded"

@@ -23,7 +23,8 @@ groups:
           summary: No worker serves source {{ $labels.source }}.
           description: Its steps under way are not followed, and no new one starts.
       - alert: RefitInventoryStale
-        expr: min by (namespace, source) (refit_source_inventory_age_seconds) > 600 and max by (namespace, source) (refit_source_workers) > 0
+        expr: min by (namespace, source) (refit_source_inventory_age_seconds) > 300 and max by (namespace, source) (refit_source_workers) > 0
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: The workers of source {{ $labels.source }} cannot read it.

@@ -67,6 +67,9 @@ containers:
       {{- end }}
       {{- if ne .component "migrate" }}
       - --metrics-listen=:9470
+      {{- if and $usesNATS $values.migrations.enabled }}
+      - --no-migrate
+      {{- end }}
       {{- end }}
       {{- range .args }}
       - {{ . | quote }}
@@ -78,6 +81,7 @@ containers:
         valueFrom:
           secretKeyRef: {name: {{ quote $values.database.existingSecret }}, key: {{ quote $values.database.urlKey }}}
       {{- if $values.database.caKey }}
+      - {name: PGSSLMODE, value: verify-full}
       - {name: PGSSLROOTCERT, value: /etc/refit/database/ca}
       {{- end }}
       {{- if $usesNATS }}

@@ -14,6 +14,9 @@
 {{- if not $role.rules }}
 {{- fail (printf "workers.%s needs a kubeconfigSecret or, if its hub is this cluster, a driver: capi, ocm, kkp or giantswarm" $source) }}
 {{- end }}
+{{- if and (eq $worker.driver "giantswarm") (not $worker.secretNamespaces) }}
+{{- fail (printf "workers.%s needs secretNamespaces: those of its clusters, whose values and kubeconfigs it reads" $source) }}
+{{- end }}
 {{- $wide := list }}
 {{- $confined := list }}
 {{- range $role.rules }}
