@@ -53,7 +53,7 @@ func (s Source) Accepts(hub string) error {
 	if s.Hub == "" || s.Hub == hub {
 		return nil
 	}
-	return fmt.Errorf("source %s: %w (its kube-system UID was %s and is %s); if that is intended, run `refit delete source %[1]s` and apply again",
+	return fmt.Errorf("source %s: %w (its kube-system UID was %s and is %s); if that is intended, run `refit delete source %[1]s`, and apply its document again if it has one",
 		s.Name(), ErrOtherHub, s.Hub, hub)
 }
 

@@ -104,6 +104,9 @@ func (b *sourceBook) choose(ctx context.Context, target spec.Target) ([]store.So
 			return []store.Source{source}, nil
 		}
 	}
+	if err := b.checkPins(ctx, wanted); err != nil {
+		return nil, err
+	}
 	if wanted.Driver == "" {
 		if b.fitting, err = b.app.drivers().Detect(ctx, wanted.Context, target); err != nil {
 			return nil, err
@@ -111,6 +114,22 @@ func (b *sourceBook) choose(ctx context.Context, target spec.Target) ([]store.So
 		wanted.Driver = b.fitting[0]
 	}
 	return b.add(wanted)
+}
+
+// checkPins keeps a context that now leads elsewhere from getting a second source under another driver.
+func (b *sourceBook) checkPins(ctx context.Context, wanted spec.Source) error {
+	for _, source := range b.all {
+		if source.Spec.Context != wanted.Context || source.Spec.Driver == spec.DriverCommand || source.Hub == "" {
+			continue
+		}
+		hub, err := b.app.drivers().Identity(ctx, wanted)
+		if err != nil {
+			return fmt.Errorf("context %s: %w", wanted.Context, err)
+		} else if err := source.Accepts(hub); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *sourceBook) add(wanted spec.Source) ([]store.Source, error) {
