@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -50,20 +49,31 @@ func (r Reports) Census(ctx context.Context, label string) ([]report.Cohort, err
 
 // Clusters lists part of the clusters that match, by id, and counts them all.
 func (r Reports) Clusters(ctx context.Context, filter report.ClusterFilter, offset, limit int) (clusters []report.Cluster, total int, err error) {
-	label, absent := strings.CutPrefix(clean(filter.Label), "!")
-	key, value, valued := strings.Cut(label, "=")
+	terms := []map[string]any{}
+	for _, term := range filter.Labels.Requirements() {
+		terms = append(terms, map[string]any{"key": term.Key(), "operator": term.Operator(), "values": term.ValuesUnsorted()})
+	}
+	const lastJob = `coalesce((select state from refit.jobs where cluster = c.cluster order by id desc limit 1), '')`
 	clusters, err = collect(ctx, r.store.pool, func(row pgx.CollectableRow) (c report.Cluster, err error) {
-		err = row.Scan(&c.ID, &c.Source, &c.Version, &c.Unhealthy, &c.Labels, &c.ObservedAt, &c.Stale, &total)
+		err = row.Scan(&c.ID, &c.Source, &c.Version, &c.Unhealthy, &c.Labels, &c.ObservedAt, &c.Stale, &total, &c.LastJob)
 		return c, err
-	}, `select c.cluster, c.source, c.version, c.unhealthy, c.labels, coalesce(s.observed_at, 'epoch'), `+stale+`, count(*) over ()
-		from refit.clusters c join refit.sources s on s.name = c.source
-		where strpos(lower(c.cluster), lower($2)) > 0 and $3 in ('', c.cluster) and $4 in ('', c.source)
-		  and ($5 = '' or starts_with(translate(ltrim(c.version, 'v'), '+-', '..') || '.', translate(ltrim($5, 'v'), '+-', '..') || '.'))
-		  and ($6 = '' or (c.labels ? $6 and (not $8 or c.labels ->> $6 = $7)) <> $9)
-		  and case $10 when 'unhealthy' then c.unhealthy <> '' when 'unknown' then c.version !~ '^v?[0-9]' and not `+stale+`
-		      when 'stale' then `+stale+` else true end
-		order by c.cluster collate "C" offset $11 limit $12`, report.StaleAfter, clean(filter.Text), clean(filter.ID), clean(filter.Source),
-		clean(filter.Version), key, value, valued, absent, clean(filter.Condition), offset, limit)
+	}, `with terms as materialized (select * from jsonb_to_recordset($6) term (key text, operator text, "values" text[]))
+		select c.*, `+lastJob+` from (
+			select c.cluster, c.source, c.version, c.unhealthy, c.labels, coalesce(s.observed_at, 'epoch'), `+stale+`, count(*) over ()
+			from refit.clusters c join refit.sources s on s.name = c.source
+			where strpos(lower(c.cluster), lower($2)) > 0 and $3 in ('', c.cluster) and $4 in ('', c.source)
+			  and ($5 = '' or starts_with(translate(ltrim(c.version, 'v'), '+-', '..') || '.', translate(ltrim($5, 'v'), '+-', '..') || '.'))
+			  and not exists (select from terms where operator in ('!', '!=', 'notin') = (c.labels ? key and case
+			      when operator in ('!', 'exists') then true
+			      when operator not in ('gt', 'lt') then c.labels ->> key = any("values")
+			      when c.labels ->> key !~ '^[0-9]+$' then false
+			      else sign((c.labels ->> key)::numeric - "values"[1]::numeric) = case operator when 'gt' then 1 else -1 end end))
+			  and case $7 when 'unhealthy' then c.unhealthy <> '' when 'stale' then `+stale+`
+			      when 'unknown' then c.version !~ '^v?[0-9]' and not `+stale+`
+			      when 'missed' then `+lastJob+` in ('failed', 'timed_out', 'blocked', 'skipped', 'cancelled') else true end
+			order by c.cluster collate "C" offset $8 limit $9) c
+		order by c.cluster collate "C"`, report.StaleAfter, clean(filter.Text), clean(filter.ID), clean(filter.Source),
+		clean(filter.Version), terms, clean(filter.Condition), offset, limit)
 	return clusters, total, err
 }
 

@@ -20,6 +20,7 @@ type Status struct {
 	RequestedBy string
 	// Reason is why the run ended or is ending, or else what it waits for.
 	Reason string
+	Paused bool
 	// Stage and Batch are where a live run has got to.
 	Stage  string
 	Batch  int
@@ -81,6 +82,7 @@ func (s *Store) explain(ctx context.Context, status *Status) error {
 		return err
 	}
 	run := runs[0]
+	status.Paused = run.Paused != "" && run.State == plan.RunRunning
 	if run.Stage != plan.NoStage && len(run.Stages) > 0 {
 		status.Stage, status.Batch = run.Stages[run.Stage].Name, run.LastBatch
 	}

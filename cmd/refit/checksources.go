@@ -41,10 +41,12 @@ func (a *app) checkSources(ctx context.Context, hub hubFlags, files, only []stri
 	}
 	sources := book.all
 	if len(only) == 0 {
-		if sources, err = book.choose(ctx, spec.Target{}); err != nil && len(book.all) == 0 {
-			return append(findings, finding{"sources", resultFailed, err.Error(), "point KUBECONFIG at a hub, or apply a Source"}), nil
-		} else if err != nil {
+		// Only with no kubeconfig at all is there nothing that the user can have meant instead.
+		_, noContext := a.kubeconfig.CurrentContext()
+		if sources, err = book.choose(ctx, spec.Target{}); err != nil && noContext != nil && hub.context+a.kubeconfig.Path == "" && len(book.all) > 0 {
 			sources = book.all
+		} else if err != nil {
+			return append(findings, finding{"sources", resultFailed, err.Error(), "check the kubeconfig and its context, or apply a Source"}), nil
 		}
 	}
 	for _, name := range only {
@@ -54,22 +56,25 @@ func (a *app) checkSources(ctx context.Context, hub hubFlags, files, only []stri
 	}
 	for _, source := range sources {
 		if len(only) == 0 || slices.Contains(only, source.Name()) {
-			findings = slices.Concat(findings, a.checkSource(ctx, book, source), a.checkWorkers(source.Name(), standing))
+			findings = slices.Concat(findings, a.checkSource(ctx, book, source, len(only) > 0 || a.embedded()), a.checkWorkers(source.Name(), standing))
 		}
 	}
 	return findings, nil
 }
 
-func (a *app) checkSource(ctx context.Context, book *sourceBook, source store.Source) []finding {
+// checkSource only warns of a source that this process need not reach.
+func (a *app) checkSource(ctx context.Context, book *sourceBook, source store.Source, mustReach bool) []finding {
 	ctx, cancel := context.WithTimeout(ctx, hubPatience)
 	defer cancel()
 	check := "source " + source.Name()
 	hub, err := book.connect(ctx, source.Name())
 	switch {
+	case errors.Is(err, drivers.ErrNoCredentials) && mustReach:
+		return []finding{{check, resultFailed, err.Error(), "add the context to the kubeconfig"}}
 	case errors.Is(err, drivers.ErrNoCredentials):
 		return []finding{{check, resultWarning, err.Error(), "add the context to the kubeconfig, or run `refit doctor` where this source's worker runs"}}
 	case errors.Is(err, store.ErrOtherHub):
-		return []finding{{check, resultFailed, err.Error(), "point the context at the hub that it led to before"}}
+		return []finding{{check, resultFailed, err.Error(), "point the context back or, if the hub is meant to be new, delete the source"}}
 	case err != nil:
 		return []finding{{check, resultFailed, err.Error(), "check the context's address and credentials, and " + bindRole(source.Spec)}}
 	}
@@ -84,6 +89,9 @@ func (a *app) checkSource(ctx context.Context, book *sourceBook, source store.So
 		return append([]finding{listing}, a.checkProgram(check, source.Spec, clusters)...)
 	}
 	denials, err := a.drivers().Denials(ctx, source.Spec, clusters)
+	if listing.result == resultFailed && len(denials) == 0 {
+		return []finding{listing}
+	}
 	return append([]finding{listing}, judgeDenials(check+" permissions", source.Spec, denials, err)...)
 }
 

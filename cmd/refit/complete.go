@@ -33,7 +33,8 @@ func (a *app) offerCompletions(root *cobra.Command) {
 	flags := map[string]suggester{
 		"rollout": rollouts, "cluster": a.clusterNames, "source": a.namesOf(spec.KindSource), "catalog": a.namesOf(spec.KindCatalog), "stage": a.stageNames,
 		"output": words(output.Formats), "driver": words(spec.HubDrivers), "state": words(plan.JobStates),
-		"track": words([]string{spec.TrackLatestPatch, spec.TrackAutomatic, spec.TrackDefault}),
+		"context": func(context.Context, *cobra.Command, []string) []string { return a.kubeconfig.Contexts() },
+		"track":   words([]string{spec.TrackLatestPatch, spec.TrackAutomatic, spec.TrackDefault}),
 	}
 	for _, command := range root.Commands() {
 		if suggest := arguments[command.Name()]; suggest != nil {

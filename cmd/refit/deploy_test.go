@@ -118,8 +118,11 @@ func TestTheChartIsAdmittedAndItsAccountIsEnough(t *testing.T) {
 	testenv.Equal(t, len(s.install("full", `{database: {caKey: ca.crt}, nats: {credsKey: a, caKey: b, certKey: c, keyKey: d, replicas: 3},
 image: {tag: 1.5, pullSecrets: [pull]}, web: {proxyAuthenticates: true, hosts: [refit.example]}, workers: {far: {kubeconfigSecret: far, replicas: 1},
 a: {driver: ocm}, b: {driver: kkp}, `+strings.Repeat("c", 63)+`: {driver: giantswarm, secretNamespaces: [default]}}}`)), 7)
-	complaint, _ := s.helm("template", "--set", "workers.hub.driver=command")
-	testenv.Contains(t, complaint, "workers.hub needs a kubeconfigSecret")
+	for setting, want := range map[string]string{"workers.hub.driver=command": "needs a kubeconfigSecret", "workers.hub.driver=giantswarm": "needs secretNamespaces",
+		"worker.hub.driver=capi": "worker is not a setting", "web.token=x": "web.token is not a setting"} {
+		complaint, _ := s.helm("template", "--set", setting)
+		testenv.Contains(t, complaint, want)
+	}
 
 	made := s.install("refit", `{workers: {hub: {driver: capi}}, web: {tokenSecret: viewers}}`)
 	migrate, args := s.container(made["refit-migrate"])

@@ -56,6 +56,9 @@ It exits 1 if a check failed, and 0 if there are only warnings.`,
 }
 
 func (a *app) printFindings(findings []finding) (err error) {
+	for i, f := range findings {
+		findings[i].detail = strings.TrimPrefix(f.detail, f.check+": ")
+	}
 	if a.format == output.Table {
 		// A table would push each fix off the screen.
 		var text strings.Builder

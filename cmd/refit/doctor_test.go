@@ -38,6 +38,11 @@ func TestTheDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	stdout, _ = s.expect(exitFailure, "doctor", "-f", s.file("sources.yaml", testenv.Documents(`Source far {driver: capi, context: far}`,
 		`Source own {driver: command, command: {program: upgrade}, clusters: [{context: hub}]}`)))
 	testenv.Contains(t, stdout, `the kubeconfig has no context "far"`, "source own clusters: 1 of 1 do not answer", "the worker has no --plugin-dir")
+	s.says(exitFailure, `no context "hbu"`, "doctor", "--context", "hbu")
+	s.says(exitFailure, "read kubeconfig", "doctor", "--kubeconfig", s.dir+"/nothing")
+	db.Do(`update sources set hub_uid = 'another'`)
+	s.says(exitFailure, "points at another hub", "doctor", "--source", "hub")
+	s.says(exitFailure, "points at another hub", "run", "--all", "--to", "1.33.4", "--driver", "capi")
 	s.says(exitFailure, "no such Source", "doctor", "--source", "nowhere")
 }
 

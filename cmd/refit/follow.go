@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -91,12 +92,15 @@ func (a *app) follow(ctx context.Context, runs []runRef) ([]store.Status, error)
 	display := newProgress(a.stderr)
 	defer display.close()
 	var last []store.Status
-	for failing := false; ; {
+	for failing, start := false, time.Now(); ; {
 		began := time.Now()
 		statuses, err := a.read(ctx, runs)
 		if err == nil {
 			last = statuses
-			display.show(last, time.Now())
+			// The worker that this command brings may not have checked in yet.
+			if time.Since(start) > plan.WorkerGrace || !slices.ContainsFunc(last, func(s store.Status) bool { return !s.State.Final() && strings.Contains(s.Reason, plan.Unserved) }) {
+				display.show(last, time.Now())
+			}
 			if !slices.ContainsFunc(last, func(status store.Status) bool { return !status.State.Final() }) {
 				return last, nil
 			}

@@ -21,7 +21,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:     "history",
 		Short:   "List jobs, oldest first",
 		Long:    "List the rows of job_history, oldest first. A table shows the main columns, the other formats all of them.",
-		Example: "  refit history --cluster edge-7\n  refit history --state failed,timed_out --since 7d -o csv",
+		Example: "  refit history --cluster edge-07\n  refit history --state failed,timed_out --since 7d -o csv",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			for _, state := range filter.States {

@@ -56,11 +56,10 @@ func (a *app) listen(ctx context.Context, p parts) (open doors, err error) {
 	if d := p.dashboard; d != nil {
 		d.guard.Token = strings.TrimSpace(os.Getenv(tokenVariable))
 		address, err := net.ResolveTCPAddr("tcp", d.address)
-		if err == nil {
-			err = d.guard.Allows(address)
-		}
 		if err != nil {
 			return open, usagef("--listen %q: %w", d.address, err)
+		} else if err := d.guard.Allows(address); err != nil {
+			return open, usagef("%w", err)
 		}
 		if open.dashboard, err = bind("--listen", address.String()); err != nil && !d.optional {
 			return open, err

@@ -112,11 +112,8 @@ func (a *app) sayPlan(ctx context.Context, rollout spec.Document[spec.Rollout], 
 			notes = append(notes, fmt.Sprintf("run %d is live, and `refit run` would attach to it; this is the plan for a new one", last.Run))
 		}
 	}
-	if basis := "by past steps"; !outlook.End.IsZero() {
-		if len(world.Durations) == 0 {
-			basis = fmt.Sprintf("at %s a step until there is history", spec.Duration(plan.DefaultStepDuration))
-		}
-		notes = append(notes, "expected to end "+plan.When(outlook.End.UTC())+", "+basis)
+	if !outlook.End.IsZero() {
+		notes = append(notes, "expected to end "+plan.When(outlook.End.UTC())+", "+world.Durations.Basis(layout))
 	}
 	for _, note := range append(notes, "the plan's digest is "+layout.Digest()) {
 		a.sayf("%s: %s", rollout.Name(), note)

@@ -52,7 +52,7 @@ Ctrl-C leaves the run as it is; the same command carries on.
 Exit status: 0 succeeded, 1 failed or aborted, 2 invalid, 3 partial, 4 --timeout passed.`,
 		Example: `  refit run -f rollout.yaml
   refit run -f cluster-group-upgrade.yaml --context hub
-  refit run edge-7 edge-8 --to 1.33.4`,
+  refit run edge-07 edge-08 --to 1.33.4`,
 		RunE: func(command *cobra.Command, args []string) error {
 			set, book, err := a.loadWork(command.Context(), command, work, args)
 			if err != nil {

@@ -3,6 +3,8 @@ package calendar
 import (
 	"slices"
 	"time"
+
+	"github.com/refit-fleet/refit/internal/spec"
 )
 
 // Span is a stretch of time.
@@ -18,11 +20,16 @@ type Track struct {
 // LabelKeys lists the labels that the calendar's answers depend on.
 func (c Calendar) LabelKeys() []string {
 	keys := []string{}
+	note := func(selector spec.Selector) {
+		for _, term := range selector.Requirements() {
+			keys = append(keys, term.Key())
+		}
+	}
 	for _, w := range c.windows {
-		keys = append(keys, w.Selector.Keys()...)
+		note(w.Selector)
 	}
 	for _, f := range c.freezes {
-		keys = append(keys, f.Selector.Keys()...)
+		note(f.Selector)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)

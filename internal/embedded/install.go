@@ -117,8 +117,7 @@ func (i install) prepare(folder Folder, lock *os.File) error {
 	initdb.Stdout = nil
 	if err := initdb.Run(); err != nil {
 		if i.account != nil {
-			return fmt.Errorf("initdb: %w. As root, Refit runs PostgreSQL as uid %d, which must be able to enter every folder above %s and %s: "+
-				"set REFIT_STATE_DIR to a place that it can reach", err, i.account.Uid, folder, i.bin)
+			return fmt.Errorf("initdb: %w; %w", err, i.shutOut(folder))
 		}
 		return fmt.Errorf("initdb: %w", err)
 	}
@@ -136,6 +135,22 @@ func (i install) letIn(folder Folder) error {
 
 // CanRunPostgres reports why no server could be started for the folder, if none could.
 func (f Folder) CanRunPostgres() error {
-	_, err := findPostgres(f)
-	return err
+	found, err := findPostgres(f)
+	if err != nil || found.account == nil {
+		return err
+	}
+	above := filepath.Dir(f.path())
+	for _, err := os.Stat(above); errors.Is(err, os.ErrNotExist); _, err = os.Stat(above) {
+		above = filepath.Dir(above)
+	}
+	trial := found.command(nil, "postgres", "--version")
+	if trial.Dir, trial.Stdout, trial.ExtraFiles = above, nil, nil; trial.Run() != nil {
+		return found.shutOut(f)
+	}
+	return nil
+}
+
+func (i install) shutOut(folder Folder) error {
+	return fmt.Errorf("as root, Refit runs PostgreSQL as uid %d, which must be able to enter every folder above %s and %s: "+
+		"set REFIT_STATE_DIR to a place that it can reach", i.account.Uid, folder, i.bin)
 }

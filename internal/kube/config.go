@@ -42,6 +42,12 @@ func (k Kubeconfig) CurrentContext() (string, error) {
 	return raw.CurrentContext, nil
 }
 
+// Contexts lists the contexts' names; none if the kubeconfig cannot be read.
+func (k Kubeconfig) Contexts() []string {
+	raw, _ := k.loader("").RawConfig()
+	return slices.Sorted(maps.Keys(raw.Contexts))
+}
+
 // Config resolves a context. With none, it is in-cluster, or else the current one.
 func (k Kubeconfig) Config(context string) (*rest.Config, error) {
 	if config, err := rest.InClusterConfig(); context == "" && err == nil {
@@ -56,7 +62,7 @@ func (k Kubeconfig) Config(context string) (*rest.Config, error) {
 		return nil, k.noContext()
 	case context != "" && raw.Contexts[context] == nil:
 		return nil, fmt.Errorf("the kubeconfig has no context %q; it has: [%s]",
-			context, strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", "))
+			context, strings.Join(k.Contexts(), ", "))
 	}
 	return loader.ClientConfig()
 }

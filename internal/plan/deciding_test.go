@@ -152,3 +152,13 @@ func TestARollingRunOf10000HasAForecast(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAForecastSaysWhatItAssumes(t *testing.T) {
+	known := Durations{"hub": {"topology": {}}}
+	for want, steps := range map[string][]string{"by past steps": {"topology to 1.33.4"}, "at 30m a step until there is history": {"enforce a"},
+		"by past steps, and at 30m for each of 1 that have no history": {"topology to 1.33.4", "enforce a"}} {
+		if got := known.Basis(Layout{Entries: []Entry{{Ref: fleet.Ref{Source: "hub"}, Steps: steps}}}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -24,6 +25,27 @@ func (d Durations) Of(source, step string) Estimate {
 		return estimate
 	}
 	return Estimate{DefaultStepDuration, DefaultStepDuration}
+}
+
+// Basis says what a forecast of a layout goes by.
+func (d Durations) Basis(layout Layout) string {
+	steps, unknown := 0, 0
+	for _, entry := range layout.Entries {
+		for _, step := range entry.Steps {
+			if _, known := d[entry.Source][StepKind(step)]; !known {
+				unknown++
+			}
+			steps++
+		}
+	}
+	switch assumed := spec.Duration(DefaultStepDuration); unknown {
+	case 0:
+		return "by past steps"
+	case steps:
+		return fmt.Sprintf("at %s a step until there is history", assumed)
+	default:
+		return fmt.Sprintf("by past steps, and at %s for each of %d that have no history", assumed, unknown)
+	}
 }
 
 // StepKind is a step's name without what varies from cluster to cluster: the

@@ -18,8 +18,11 @@ type Hindrance struct {
 	Age time.Duration
 }
 
-// workerGrace is the time that workers have to notice a new source.
-const workerGrace = 3 * time.Second
+// Unserved comes before the name of a source that has no worker.
+const Unserved = "no worker serves source "
+
+// WorkerGrace is the time that workers have to notice a new source.
+const WorkerGrace = 3 * time.Second
 
 // Explain says what a live run is waiting for, after the reason why it is ending if it is.
 func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string {
@@ -31,8 +34,8 @@ func Explain(run Run, ending string, hindrance Hindrance, now time.Time) string 
 		parts = append(parts, decision.Reason)
 	}
 	switch busy := run.Slots+run.Confirming+run.OpenTasks > 0; {
-	case hindrance.Unserved != "" && hindrance.Age > workerGrace && (busy || decision.Turn != Hold || run.Soaking()):
-		parts = append(parts, "no worker serves source "+hindrance.Unserved+": start `refit up`, `refit worker` or `refit run`")
+	case hindrance.Unserved != "" && hindrance.Age > WorkerGrace && (busy || decision.Turn != Hold || run.Soaking()):
+		parts = append(parts, Unserved+hindrance.Unserved+": start `refit up`, `refit worker` or `refit run`")
 	case busy:
 		parts = append(parts, hindrance.UnderWay)
 	case decision.Turn == Release && hindrance.Next == "" && len(run.Spec.Strategy.Spread) > 0:

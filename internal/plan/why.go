@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/refit-fleet/refit/internal/spec"
 )
 
 // NotReadyReason comes before a cluster's own words in what Why says.
@@ -49,6 +51,8 @@ func Why(run Run, job Standing, world World, now time.Time) (reason string, unti
 		return NotReadyReason + job.Reason, job.RetryAt
 	case job.Drifted && crowded != "":
 		return crowded, until
+	case run.Slots > 0 && run.Spec.Strategy.Mode == spec.ModeBatch:
+		return fmt.Sprintf("it waits for batch %d to end, which has %d under way", run.LastBatch, run.Slots), until
 	case run.Slots > 0:
 		return fmt.Sprintf("it waits for a slot, with %d of %d in use", run.Slots, run.Concurrency(run.Stage)), until
 	}

@@ -28,6 +28,8 @@ type Cluster struct {
 	Labels                         map[string]string
 	ObservedAt                     time.Time
 	Stale                          bool
+	// LastJob is the state of its latest job; empty if it has had none.
+	LastJob plan.JobState
 }
 
 // ClusterFilter narrows the inventory. Empty fields match everything.
@@ -36,14 +38,13 @@ type ClusterFilter struct {
 	Text, ID, Source string
 	// Version also takes the versions that begin with it, as 1.33 does 1.33.4.
 	Version string
-	// Label is KEY=VALUE, KEY or !KEY.
-	Label string
+	Labels  spec.Selector
 	// Condition is one of Conditions.
 	Condition string
 }
 
-// Conditions are those that a cluster can be looked for by.
-var Conditions = []string{"unhealthy", "unknown", "stale"}
+// Conditions are those that a cluster can be looked for by. One was missed if its last job did not get it there.
+var Conditions = []string{"unhealthy", "unknown", "stale", "missed"}
 
 // Cohort counts the clusters of a source that agree in version and in one label.
 type Cohort struct {

@@ -35,15 +35,12 @@ func (s Selector) Matches(set map[string]string) bool {
 	return s.parsed != nil && s.parsed.Matches(labels.Set(set))
 }
 
-// Keys lists the labels that the selector looks at.
-func (s Selector) Keys() (keys []string) {
+// Requirements are the selector's terms, which must all hold.
+func (s Selector) Requirements() (terms labels.Requirements) {
 	if s.parsed != nil {
-		requirements, _ := s.parsed.Requirements()
-		for _, requirement := range requirements {
-			keys = append(keys, requirement.Key())
-		}
+		terms, _ = s.parsed.Requirements()
 	}
-	return keys
+	return terms
 }
 
 // IsZero reports whether the selector is absent.

@@ -124,13 +124,13 @@ func TestTheDashboardFollowsALiveRun(t *testing.T) {
 	b.await("#history", markup)
 	isText()
 	b.MustElement(".labels a").MustClick()
-	b.await("h1", "Clusters 1")
+	b.await(".warning", "is not a label selector")
 	isText()
 	testenv.Equal(t, b.complaints.String(), "")
 
 	s.site.Close()
 	b.await("#outage", "Refit cannot be read")
-	b.await("h1", "Clusters 1")
+	b.await("h1", "Clusters")
 }
 
 func TestEveryPageFitsEveryScreen(t *testing.T) {

@@ -90,6 +90,9 @@ func waits(jobs []report.Job, turns map[string]store.Turn) causes {
 		} else if strings.HasPrefix(turn.Reason, plan.NotReadyReason) {
 			return turn.State, turn.Reason, gist(job.Cluster, turn.Reason)
 		}
+		if !turn.Until.IsZero() {
+			turn.Reason += ", until " + when(turn.Until)
+		}
 		return turn.State, turn.Reason, turn.Reason
 	})
 }

@@ -15,6 +15,7 @@ const (
 
 // chart is lanes along one axis of time. Places in it are percentages.
 type chart struct {
+	Title string
 	Ticks []tick
 	// Now is zero if it is off the chart.
 	Now   float64

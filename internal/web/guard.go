@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -30,10 +31,13 @@ type Guard struct {
 
 // Allows reports why the dashboard may not listen on an address, if it may not.
 func (g Guard) Allows(address *net.TCPAddr) error {
-	if g.Token != "" && len(g.Token) < shortestToken {
-		return errors.New("the dashboard's token is too short: use at least 16 characters")
-	} else if g.Token == "" && !g.ProxyAuthenticates && !address.IP.IsLoopback() {
-		return errors.New("other machines could read the dashboard: set REFIT_WEB_TOKEN or, if a proxy in front authenticates, pass --proxy-authenticates")
+	switch i := slices.IndexFunc(g.Hosts, func(host string) bool { return strings.ContainsAny(host, "/*") }); {
+	case i >= 0:
+		return fmt.Errorf("--host %q: give one name alone, such as refit.example", g.Hosts[i])
+	case g.Token != "" && len(g.Token) < shortestToken:
+		return errors.New("REFIT_WEB_TOKEN is too short: use at least 16 characters")
+	case g.Token == "" && !g.ProxyAuthenticates && !address.IP.IsLoopback():
+		return fmt.Errorf("other machines could read the dashboard at %s: set REFIT_WEB_TOKEN or, if a proxy in front authenticates, pass --proxy-authenticates", address)
 	}
 	return nil
 }

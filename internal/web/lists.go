@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/refit-fleet/refit/internal/report"
+	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -58,17 +59,28 @@ type list[Row any] struct {
 
 type clustersPage struct {
 	list[report.Cluster]
-	Filter     report.ClusterFilter
+	Filter report.ClusterFilter
+	// Selector is as it was typed, and Fault why it is none.
+	Selector   string
+	Fault      error
 	Sources    []store.Source
 	Conditions []string
 }
 
 func (d *dashboard) clusters(ctx context.Context, r request) (page, error) {
 	field := func(name string) string { return strings.TrimSpace(r.query.Get(name)) }
-	filter := report.ClusterFilter{Text: field("name"), Source: field("source"), Version: field("version"), Label: field("label"), Condition: field("condition")}
-	sources, sourcesErr := d.store.Sources(ctx)
-	rows, total, err := d.reports.Clusters(ctx, filter, r.offset(rowsPerPage), rowsPerPage)
-	return page{"Clusters", "clusters", clustersPage{list[report.Cluster]{rows, r.pager(rowsPerPage, total)}, filter, sources, report.Conditions}}, cmp.Or(sourcesErr, err)
+	content := clustersPage{Selector: field("label"), Conditions: report.Conditions,
+		Filter: report.ClusterFilter{Text: field("name"), Source: field("source"), Version: field("version"), Condition: field("condition")}}
+	if content.Selector != "" {
+		content.Filter.Labels, content.Fault = spec.ParseSelector(content.Selector)
+	}
+	var total int
+	var err error
+	if content.Sources, err = d.store.Sources(ctx); err == nil && content.Fault == nil {
+		content.Rows, total, err = d.reports.Clusters(ctx, content.Filter, r.offset(rowsPerPage), rowsPerPage)
+	}
+	content.Pager = r.pager(rowsPerPage, total)
+	return page{"Clusters", "clusters", content}, err
 }
 
 type runRow struct {
@@ -81,6 +93,14 @@ type runRow struct {
 func newRunRow(status store.Status, now time.Time) runRow {
 	_, over := status.Total()
 	return runRow{status, runPath(status.Rollout, status.Run), between(status.StartedAt, *cmp.Or(status.FinishedAt, &now)), stateBar(status.Counts), over}
+}
+
+// Badge is the run's state, unless a pause holds it.
+func (r runRow) Badge() string {
+	if r.Paused {
+		return "paused"
+	}
+	return string(r.State)
 }
 
 func runRows(statuses []store.Status, now time.Time) (rows []runRow) {

@@ -42,19 +42,25 @@ func TestPagesSayWhatTheRecordSays(t *testing.T) {
 	t.Parallel()
 	s := busyNight(t, 30)
 	s.reads(200, "/", "30 clusters in 3 sources", "5 stale", "Last seen 47m ago. Its worker cannot read it.")
-	s.reads(200, "/?label=absent", "no absent")
-	s.reads(200, "/runs/k8s-1-33", "approved by", "freeze launch holds (product launch)", "1 failed control plane: Machine edge-03")
+	s.reads(200, "/?label=absent", "without this label")
+	s.reads(200, "/runs/k8s-1-33", "approved by", "to end, which has 3 under way", "freeze launch holds (product launch)", "1 failed control plane: Machine edge-03")
 	s.reads(200, "/clusters/edge-04", "ap/fleet/edge-04", "stale", "it waits until Sat 9 Jan 2027, 08:00 UTC")
 	s.reads(200, "/calendar", "until Sat 9 Jan 2027, 05:00 CET", "weekly-patches Mon 11 Jan 2027, 08:00 UTC", "closing the books")
 	s.reads(200, "/leftovers", "Leftovers 3", "undeleted vspheremachinetemplates is forbidden", "in use", "kept")
 	for query, want := range map[string]string{"": "30", "source=us": "10", "name=EDGE-1": "10", "name=%25": "0", "name=%00%ff": "0", "label=env%3Dstaging": "6",
 		"label=!env": "0", "label=tier": "30", "condition=stale": "5", "condition=unknown": "1", "condition=unhealthy": "1", "version=1.3": "0",
-		"version=v1.32": s.Text(`select count(*) from clusters where version like '1.32.%'`), "page=-1": "30"} {
+		"version=v1.32": s.Text(`select count(*) from clusters where version like '1.32.%'`), "page=-1": "30", "condition=missed": "3",
+		"label=env%3Dstaging,region+in+(us,ap)": "3", "label=env!%3Dprod": "6", "label=none+notin+(a)": "30", "label=tier>1": "10", "label=env<1": "0"} {
 		s.reads(200, "/clusters?"+query, "Clusters "+want+" Name")
 	}
 	for _, path := range []string{"/nowhere", "/runs/none", "/runs/k8s-1-33/2", "/runs/k8s-1-33/x", "/clusters/none", "/clusters/%00", "/runs/%ff"} {
 		s.reads(404, path, "Refit has no record of")
 	}
+	s.reads(200, "/clusters?label=a+b", "is not a label selector")
+	testenv.Must(t, s.store.SetPaused(t.Context(), "ops", "", true))
+	s.Do(`insert into documents values ('Freeze', 'long', '{"from": "2027-01-09", "until": "2027-03-01"}')`)
+	s.reads(200, "/runs/k8s-1-33", "run 1 paused", "So far 22:00")
+	testenv.Contains(t, s.get(200, "/runs/k8s-1-33"), "<h3>Expected</h3>")
 	s.Do(`alter table clusters rename to lost`)
 	testenv.Equal(t, strings.Contains(s.get(503, "/"), "refit.clusters"), false)
 }
@@ -83,7 +89,8 @@ func TestTheGuard(t *testing.T) {
 		ip    net.IP
 		want  bool
 	}{{open, net.IPv6loopback, true}, {open, nil, false}, {open, net.IPv4zero, false}, {locked, nil, true},
-		{Guard{ProxyAuthenticates: true}, nil, true}, {Guard{Token: "short"}, net.IPv6loopback, false}} {
+		{Guard{ProxyAuthenticates: true}, nil, true}, {Guard{Token: "short"}, net.IPv6loopback, false},
+		{Guard{Hosts: []string{"https://refit.example"}}, net.IPv6loopback, false}} {
 		if err := c.guard.Allows(&net.TCPAddr{IP: c.ip}); (err == nil) != c.want {
 			t.Errorf("%+v: got %v", c, err)
 		}

@@ -29,7 +29,7 @@ type runPage struct {
 	Stages           []stageView
 	Dense            bool
 	Failures, Waits  causes
-	Timeline         chart
+	Timeline         []chart
 }
 
 type stageView struct {

@@ -17,6 +17,9 @@ const (
 	sharedLanes = 60
 )
 
+// maxAhead is how many times longer than the past a forecast may be, and still share its axis.
+const maxAhead = 8
+
 // ink is what a column of a lane shows. Where steps overlap, the greater wins.
 type ink uint8
 
@@ -64,32 +67,36 @@ func (c *canvas) blocks() (blocks []block) {
 	return blocks
 }
 
-// timeline draws a run's steps and its forecast under the windows and freezes that bear on it.
-func timeline(status store.Status, run report.Run, turns map[string]store.Turn, times calendar.Calendar, now time.Time) chart {
-	s := scale{From: status.StartedAt, Until: now}
-	if status.FinishedAt != nil {
-		s.Until = *status.FinishedAt
-	}
-	for _, turn := range turns {
-		if turn.End.After(s.Until) {
-			s.Until = turn.End
+// timeline draws a run's steps and its forecast under the windows and freezes that bear
+// on it: apart, if the one would squeeze the other out of sight.
+func timeline(status store.Status, run report.Run, turns map[string]store.Turn, times calendar.Calendar, now time.Time) []chart {
+	times, strokes := times.For(run.Kinds), strokesOf(run, turns, now)
+	present := *cmp.Or(status.FinishedAt, &now)
+	end := present
+	for _, stroke := range strokes {
+		if stroke.until.After(end) {
+			end = stroke.until
 		}
 	}
-	margin := max(s.length()/50, time.Second/10)
-	s.From, s.Until = s.From.Add(-margin), s.Until.Add(margin)
-
-	strokes := strokesOf(run, turns, now)
-	lanes, laneOf := jobLanes(run, strokes)
-	canvases := make([]canvas, len(lanes))
-	for _, stroke := range strokes {
-		canvases[laneOf[stroke.job]].paint(s, stroke.from, stroke.until, stroke.ink)
+	draw := func(title string, s scale, strokes []stroke) chart {
+		margin := max(s.length()/50, time.Second/10)
+		s.From, s.Until = s.From.Add(-margin), s.Until.Add(margin)
+		lanes, laneOf := jobLanes(run, strokes)
+		canvases := make([]canvas, len(lanes))
+		for _, stroke := range strokes {
+			canvases[laneOf[stroke.job]].paint(s, stroke.from, stroke.until, stroke.ink)
+		}
+		for i := range lanes {
+			lanes[i].Blocks = canvases[i].blocks()
+		}
+		drawn := s.chart(now, append(s.calendarLanes(times), lanes...))
+		drawn.Title, drawn.JobsPerLane = title, jobsPerLane(len(laneOf))
+		return drawn
 	}
-	for i := range lanes {
-		lanes[i].Blocks = canvases[i].blocks()
+	if past := len(run.Spans); past > 0 && end.Sub(present)/maxAhead > present.Sub(status.StartedAt) {
+		return []chart{draw("So far", scale{status.StartedAt, present}, strokes[:past]), draw("Expected", scale{present, end}, strokes[past:])}
 	}
-	drawn := s.chart(now, append(s.calendarLanes(times.For(run.Kinds)), lanes...))
-	drawn.JobsPerLane = jobsPerLane(len(laneOf))
-	return drawn
+	return []chart{draw("", scale{status.StartedAt, end}, strokes)}
 }
 
 // stroke is a stretch of one job's time, past or expected.
@@ -99,6 +106,7 @@ type stroke struct {
 	ink         ink
 }
 
+// strokesOf gives the run's spans first.
 func strokesOf(run report.Run, turns map[string]store.Turn, now time.Time) (strokes []stroke) {
 	for _, span := range run.Spans {
 		strokes = append(strokes, stroke{span.Job, span.From, span.Until, inkOf(span.Outcome)})

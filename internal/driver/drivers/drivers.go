@@ -114,7 +114,7 @@ func (o Opener) Detect(ctx context.Context, context string, target spec.Target) 
 	for _, signature := range signatures {
 		kinds, err := client.Discover(ctx, signature.group)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("the hub of context %s cannot be read: %w", context, cmp.Or(errors.Unwrap(err), err))
 		} else if _, served := kinds[signature.kind]; served && slices.Contains(able, signature.driver) {
 			fitting = append(fitting, signature.driver)
 		}

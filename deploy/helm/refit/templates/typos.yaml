@@ -1,0 +1,17 @@
+{{- /* Helm would pass over a misspelt setting in silence. */}}
+{{- $known := dict
+  "" "image database nats scheduler workers workerDefaults web migrations monitoring logLevel podAnnotations nodeSelector tolerations podSecurityContext global enabled"
+  "image" "repository tag pullPolicy pullSecrets"
+  "database" "existingSecret urlKey caKey"
+  "nats" "existingSecret urlKey credsKey caKey certKey keyKey replicas"
+  "scheduler" "replicas allowOverride resources"
+  "web" "enabled replicas tokenSecret proxyAuthenticates hosts resources"
+  "migrations" "enabled"
+  "monitoring" "podMonitor alerts labels" }}
+{{- range $section, $fields := $known }}
+{{- range $field, $_ := ternary $.Values.AsMap (index $.Values $section) (eq $section "") }}
+{{- if not (has $field (splitList " " $fields)) }}
+{{- fail (printf "%s is not a setting; allowed here: %s" (trimPrefix "." (print $section "." $field)) $fields) }}
+{{- end }}
+{{- end }}
+{{- end }}
