@@ -41,12 +41,8 @@ func (a *app) checkSources(ctx context.Context, hub hubFlags, files, only []stri
 	}
 	sources := book.all
 	if len(only) == 0 {
-		// Only with no kubeconfig at all is there nothing that the user can have meant instead.
-		_, noContext := a.kubeconfig.CurrentContext()
-		if sources, err = book.choose(ctx, spec.Target{}); err != nil && noContext != nil && hub.context+a.kubeconfig.Path == "" && len(book.all) > 0 {
-			sources = book.all
-		} else if err != nil {
-			return append(findings, finding{"sources", resultFailed, err.Error(), "check the kubeconfig and its context, or apply a Source"}), nil
+		if sources, err = a.sourcesMeant(ctx, book); err != nil {
+			findings = append(findings, finding{"sources", resultFailed, err.Error(), "check the kubeconfig and its context, or apply a Source"})
 		}
 	}
 	for _, name := range only {
@@ -60,6 +56,14 @@ func (a *app) checkSources(ctx context.Context, hub hubFlags, files, only []stri
 		}
 	}
 	return findings, nil
+}
+
+// sourcesMeant are those that a run would use or, with no kubeconfig at all, every stored one.
+func (a *app) sourcesMeant(ctx context.Context, book *sourceBook) ([]store.Source, error) {
+	if len(a.kubeconfig.Contexts()) == 0 && book.flags.context+a.kubeconfig.Path == "" && len(book.all) > 0 {
+		return book.all, nil
+	}
+	return book.choose(ctx, spec.Target{})
 }
 
 // checkSource only warns of a source that this process need not reach.
