@@ -91,6 +91,9 @@ func BenchmarkJobs(b *testing.B) {
 			}
 			db.Expect(fmt.Sprint(jobs*b.N), `select sum(upgraded) from run_history`)
 			b.ReportMetric(float64(jobs*b.N)/b.Elapsed().Seconds(), "jobs/s")
+			var stored float64
+			testenv.Must(b, db.QueryRow(b.Context(), `select sum(pg_total_relation_size(relid)) from pg_stat_user_tables`).Scan(&stored))
+			b.ReportMetric(stored/float64(jobs*b.N), "stored-B/job")
 		})
 	}
 }
