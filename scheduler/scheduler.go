@@ -1,6 +1,8 @@
 // Package scheduler starts runs, admits their jobs, relays the outbox and
 // re-dispatches lost work. It holds no Kubernetes credentials and no state, so
 // any number may run at once.
+//
+// The package serves Refit's own commands. Other programs should use messages/queue.
 package scheduler
 
 import (

@@ -2,6 +2,8 @@
 // clusters, cleans up after runs and keeps the inventory. It keeps nothing that
 // it could not read again from the store and the hub, so any worker can take
 // over from another at any line.
+//
+// The package serves Refit's own commands. Other programs should use messages/queue.
 package worker
 
 import (

@@ -89,7 +89,7 @@ func (f *Followed[T]) await(ctx context.Context, kind schema.GroupKind, namespac
 	}
 	f.mu.Unlock()
 	if err = ready(cache, ctx); kube.Missing(err) {
-		f.hub.ForgetGroup(kind.Group)
+		f.hub.forgetGroup(kind.Group)
 	}
 	return cache, err
 }

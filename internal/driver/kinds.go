@@ -51,8 +51,8 @@ func (h *Hub) Resource(ctx context.Context, kind schema.GroupKind) (kube.Resourc
 	return kube.Resource{}, refusalError{fmt.Errorf("%s %w", kind, ErrUnserved)}
 }
 
-// ForgetGroup has a group discovered again, after the hub has stopped serving a version of it.
-func (h *Hub) ForgetGroup(group string) {
+// forgetGroup has a group discovered again, after the hub has stopped serving a version of it.
+func (h *Hub) forgetGroup(group string) {
 	h.kinds.mu.Lock()
 	defer h.kinds.mu.Unlock()
 	delete(h.kinds.groups, group)

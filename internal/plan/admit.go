@@ -56,8 +56,8 @@ func (l Load) clone() Load {
 	return Load{maps.Collect(maps.All(l.BySource)), maps.Collect(maps.All(l.ByLabel))}
 }
 
-// Crowded says which limit across runs a candidate would break; empty for none.
-func (w World) Crowded(candidate Candidate, spreads []spec.Spread) string {
+// crowded says which limit across runs a candidate would break; empty for none.
+func (w World) crowded(candidate Candidate, spreads []spec.Spread) string {
 	if limit := w.SourceLimits[candidate.Source]; limit > 0 && w.Load.BySource[candidate.Source] >= limit {
 		return fmt.Sprintf("source %s has its maxConcurrency of %d under way", candidate.Source, limit)
 	}
@@ -148,7 +148,7 @@ func (a *Admission) Offer(candidate Candidate) {
 	if candidate.Drifted {
 		room, released = &a.Room.Slots, &a.Jobs
 	}
-	if *room == 0 || a.locked[candidate.Lock] || candidate.Drifted && a.world.Crowded(candidate, spreads) != "" {
+	if *room == 0 || a.locked[candidate.Lock] || candidate.Drifted && a.world.crowded(candidate, spreads) != "" {
 		return
 	}
 	if verdict := a.world.Ask(a.run.Rollout, a.run.Spec, candidate, a.now); verdict.Closed != "" {

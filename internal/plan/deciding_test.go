@@ -148,7 +148,7 @@ func TestARollingRunOf10000HasAForecast(t *testing.T) {
 	}
 	run := Run{Stages: []Stage{{Name: spec.RestStage, Clusters: len(prospects)}},
 		Spec: spec.Rollout{Strategy: spec.Strategy{Mode: spec.ModeRolling, MaxConcurrency: &spec.Amount{Value: 1000}}}}
-	if got, want := Forecast(run, World{}, prospects, now).End, now.Add(10*DefaultStepDuration); !got.Equal(want) {
+	if got, want := Forecast(run, World{}, prospects, now).End, now.Add(10*defaultStepDuration); !got.Equal(want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/refit-fleet/refit/internal/version"
 )
 
-// DefaultStepDuration is what a step is taken to last until history says otherwise.
-const DefaultStepDuration = 30 * time.Minute
+// defaultStepDuration is what a step is taken to last until history says otherwise.
+const defaultStepDuration = 30 * time.Minute
 
 // Estimate is how long past steps of one kind took: their median, and their 90th percentile.
 type Estimate struct{ Usual, Long time.Duration }
@@ -24,7 +24,7 @@ func (d Durations) Of(source, step string) Estimate {
 	if estimate, known := d[source][StepKind(step)]; known {
 		return estimate
 	}
-	return Estimate{DefaultStepDuration, DefaultStepDuration}
+	return Estimate{defaultStepDuration, defaultStepDuration}
 }
 
 // Basis says what a forecast of a layout goes by.
@@ -38,7 +38,7 @@ func (d Durations) Basis(layout Layout) string {
 			steps++
 		}
 	}
-	switch assumed := spec.Duration(DefaultStepDuration); unknown {
+	switch assumed := spec.Duration(defaultStepDuration); unknown {
 	case 0:
 		return "by past steps"
 	case steps:

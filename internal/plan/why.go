@@ -44,7 +44,7 @@ func Why(run Run, job Standing, world World, now time.Time) (reason string, unti
 	if verdict := world.Ask(run.Rollout, run.Spec, job.Candidate, now); verdict.Closed != "" {
 		return verdict.Closed, verdict.Until
 	}
-	switch crowded := world.Crowded(job.Candidate, run.Spec.Strategy.Spread); {
+	switch crowded := world.crowded(job.Candidate, run.Spec.Strategy.Spread); {
 	case job.Holder != "":
 		return "rollout " + job.Holder + " is working on it", until
 	case job.Rank == RankNotReady && job.Reason != "":

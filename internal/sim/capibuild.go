@@ -114,7 +114,7 @@ func (f *CAPI) unit(w Workload, kind, name, version string) []*kube.Object {
 }
 
 func (f *CAPI) publishKubeconfig(ctx context.Context, cluster string) error {
-	kubeconfig, err := f.nodes.SelfContainedKubeconfig()
+	kubeconfig, err := f.nodes.selfContainedKubeconfig()
 	if err != nil {
 		return err
 	}

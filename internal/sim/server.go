@@ -112,8 +112,8 @@ func (s *Server) WriteKubeconfig(path, user, address string) error {
 	}, path)
 }
 
-// SelfContainedKubeconfig is an admin's kubeconfig that names no file, as a hub keeps one in a Secret.
-func (s *Server) SelfContainedKubeconfig() ([]byte, error) {
+// selfContainedKubeconfig is an admin's kubeconfig that names no file, as a hub keeps one in a Secret.
+func (s *Server) selfContainedKubeconfig() ([]byte, error) {
 	config, err := clientcmd.LoadFromFile(s.Kubeconfig)
 	if err == nil {
 		err = clientcmdapi.FlattenConfig(config)

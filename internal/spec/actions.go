@@ -20,8 +20,8 @@ type Actions struct {
 	DeleteObjects *bool `json:"deleteObjects"`
 }
 
-// KeepsObjects reports whether the ledger's objects outlive the run.
-func (a Actions) KeepsObjects() bool { return a.DeleteObjects != nil && !*a.DeleteObjects }
+// keepsObjects reports whether the ledger's objects outlive the run.
+func (a Actions) keepsObjects() bool { return a.DeleteObjects != nil && !*a.DeleteObjects }
 
 // Edits reports whether any of the sets does anything.
 func (a Actions) Edits() bool {
@@ -80,7 +80,7 @@ func (a *Actions) check(d *decoder, path string) {
 	a.Before.check(d, path+".before")
 	a.After.check(d, path+".after")
 	a.OnFailure.check(d, path+".onFailure")
-	a.DeleteObjects = new(!a.KeepsObjects())
+	a.DeleteObjects = new(!a.keepsObjects())
 }
 
 func (e Edits) check(d *decoder, path string) {

@@ -47,7 +47,7 @@ func NewDocument[S any](kind, name string, spec S) Document[S] {
 
 func kindVersion(kind string) string {
 	if kind == KindRelease {
-		return ReleaseAPIVersion
+		return releaseAPIVersion
 	}
 	return APIVersion
 }
@@ -137,7 +137,7 @@ var kindReaders = map[string]kindReader{
 	KindFreeze: {APIVersion, func(d *decoder, node *yaml.Node, set *Set) {
 		set.Freezes = append(set.Freezes, readOwn(d, node, (*Freeze).check))
 	}},
-	KindRelease: {ReleaseAPIVersion, func(d *decoder, node *yaml.Node, set *Set) {
+	KindRelease: {releaseAPIVersion, func(d *decoder, node *yaml.Node, set *Set) {
 		set.Releases = append(set.Releases, readRelease(d, node))
 	}},
 	"KubermaticConfiguration": {"kubermatic.k8c.io/v1", func(d *decoder, node *yaml.Node, set *Set) {

@@ -6,8 +6,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ReleaseAPIVersion is the apiVersion of Giant Swarm's Release objects.
-const ReleaseAPIVersion = "release.giantswarm.io/v1alpha1"
+// releaseAPIVersion is the apiVersion of Giant Swarm's Release objects.
+const releaseAPIVersion = "release.giantswarm.io/v1alpha1"
 
 // ReleaseActive is the state of a release that is on offer.
 const ReleaseActive = "active"

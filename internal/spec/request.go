@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// MaxRequestSize is the largest ad-hoc request that Refit reads, in bytes.
-const MaxRequestSize = 256 << 10
+// maxRequestSize is the largest ad-hoc request that Refit reads, in bytes.
+const maxRequestSize = 256 << 10
 
 type request struct {
 	ID             string    `json:"id"`
@@ -36,8 +36,8 @@ func ParseRequest(data []byte) (Document[Rollout], error) {
 		head.ID = ""
 	}
 	document := NewDocument(KindRollout, head.ID, Rollout{})
-	if len(data) > MaxRequestSize {
-		return document, fmt.Errorf("the request is %d bytes, and the limit is %d", len(data), MaxRequestSize)
+	if len(data) > maxRequestSize {
+		return document, fmt.Errorf("the request is %d bytes, and the limit is %d", len(data), maxRequestSize)
 	} else if syntax, broken := errors.AsType[*json.SyntaxError](malformed); broken {
 		return document, fmt.Errorf("the request is not JSON: %w, at byte %d", syntax, syntax.Offset)
 	}

@@ -36,7 +36,7 @@ func StartHub(install func(context.Context, *sim.Server) error) (*sim.Server, er
 	if err != nil {
 		return nil, err
 	}
-	AtExit(server.Stop)
+	atExit(server.Stop)
 	return server, install(context.Background(), server)
 }
 

@@ -23,7 +23,7 @@ var sharedPostgres = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	AtExit(func() { _ = postgres.Close() })
+	atExit(func() { _ = postgres.Close() })
 	return postgres.URL, nil
 })
 

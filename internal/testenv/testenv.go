@@ -42,8 +42,8 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// AtExit runs cleanup once the package's tests are over.
-func AtExit(cleanup func()) {
+// atExit runs cleanup once the package's tests are over.
+func atExit(cleanup func()) {
 	cleanupMu.Lock()
 	defer cleanupMu.Unlock()
 	cleanups = append(cleanups, cleanup)
@@ -54,7 +54,7 @@ func AtExit(cleanup func()) {
 func SharedDir() (string, error) {
 	dir, err := os.MkdirTemp("/tmp", "refit-test-")
 	if err == nil {
-		AtExit(func() { _ = os.RemoveAll(dir) })
+		atExit(func() { _ = os.RemoveAll(dir) })
 	}
 	return dir, err
 }
