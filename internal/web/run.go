@@ -42,6 +42,15 @@ type stageView struct {
 	Start, End time.Time
 }
 
+// Bar sums up cells that may be too many to see at once.
+func (v stageView) Bar() bar {
+	counts := map[plan.JobState]int{}
+	for _, job := range v.Jobs {
+		counts[job.State]++
+	}
+	return stateBar(counts)
+}
+
 func (d *dashboard) run(ctx context.Context, r request) (page, error) {
 	number, err := strconv.ParseUint(r.path("run"), 10, 31)
 	if err != nil && r.path("run") != "" {
