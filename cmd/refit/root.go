@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	programs "github.com/refit-fleet/refit/internal/driver/command"
 	"github.com/refit-fleet/refit/internal/kube"
@@ -134,10 +133,6 @@ func (a *app) begin(command *cobra.Command, _ []string) error {
 		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
 	default:
 		return fmt.Errorf("--log-format %q: use text or json", a.logFormat)
-	}
-	// client-go logs in a form of its own, and mostly what Refit goes on to report itself.
-	if klog.SetSlogLogger(slog.New(slog.DiscardHandler)); level <= slog.LevelDebug {
-		klog.SetSlogLogger(a.log)
 	}
 	a.began = true
 	return nil
