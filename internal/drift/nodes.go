@@ -28,6 +28,16 @@ type Node struct {
 	Ready       bool
 }
 
+// OldestKubelet is the lowest version that any of the nodes reports; no version if none does.
+func OldestKubelet(nodes []Node) (oldest version.Version) {
+	for _, node := range nodes {
+		if node.Kubelet.Valid() && (!oldest.Valid() || node.Kubelet.Compare(oldest) < 0) {
+			oldest = node.Kubelet
+		}
+	}
+	return oldest
+}
+
 // Part compares the node's kubelet with a target.
 func (n Node) Part(target version.Version) fleet.Part {
 	part := fleet.Part{Kind: "Node", Name: n.Name, Reasons: []string{}}

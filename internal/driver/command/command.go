@@ -87,7 +87,7 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 	}
 	d.readings.Store(listed.Name, r)
 	records, err := d.records.Records(ctx, d.source, listed.Name)
-	r.Labels = labels(listed, records[listed.Name])
+	r.Labels = amended(listed.Labels, records[listed.Name].Labels)
 	seen := d.judge(&r, job, e)
 	if seen.Basis, seen.Standing = r, wasRunning; wasRunning && job.Step != "" {
 		seen.Progress, seen.Waiting = fleet.UnderWay, "the program has not ended"
@@ -189,7 +189,7 @@ func (d *Driver) Settle(ctx context.Context, job driver.Job, seen fleet.Observat
 	if err != nil {
 		return err
 	}
-	annotations := labels(spec.ListedCluster{}, fleet.Record{Labels: records[job.Cluster.Name].Annotations})
+	annotations := amended(nil, records[job.Cluster.Name].Annotations)
 	return d.records.Amend(ctx, d.source, job.Cluster.Name,
 		fleet.Record{Labels: edits.LabelChanges(seen.Cluster.Labels), Annotations: edits.AnnotationChanges(annotations)})
 }

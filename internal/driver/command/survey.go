@@ -66,26 +66,21 @@ func (d *Driver) ask(ctx context.Context, context, nodeSelector string, r *readi
 	return err
 }
 
-// labels are those in the Source, as actions have amended them.
-func labels(listed spec.ListedCluster, record fleet.Record) map[string]string {
-	amended := maps.Collect(maps.All(listed.Labels))
-	for key, value := range record.Labels {
-		if delete(amended, key); value != nil {
-			amended[key] = *value
+// amended is labels or annotations with a record's changes applied.
+func amended(given map[string]string, changes map[string]*string) map[string]string {
+	result := maps.Collect(maps.All(given))
+	for key, value := range changes {
+		if delete(result, key); value != nil {
+			result[key] = *value
 		}
 	}
-	return amended
+	return result
 }
 
 // model has the Nodes as one pool, which wants what its oldest runs.
 func (r reading) model(minorOnly bool) drift.Cluster {
 	controlPlane := drift.Unit{Kind: "ControlPlane", Name: r.Name, Version: r.server, Managed: true, CloudPatched: minorOnly}
-	pool := drift.Unit{Kind: "Nodes", Name: r.Name, Managed: true, CloudPatched: minorOnly}
-	for _, node := range r.nodes {
-		if node.Kubelet.Valid() && (!pool.Version.Valid() || node.Kubelet.Compare(pool.Version) < 0) {
-			pool.Version = node.Kubelet
-		}
-	}
+	pool := drift.Unit{Kind: "Nodes", Name: r.Name, Version: drift.OldestKubelet(r.nodes), Managed: true, CloudPatched: minorOnly}
 	return drift.Cluster{Name: r.Name, Units: []drift.Unit{controlPlane, pool}}
 }
 
@@ -105,7 +100,7 @@ func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
 			r = d.read(ctx, listed, "")
 			d.readings.Store(listed.Name, r)
 		}
-		r.Labels = labels(listed, records[listed.Name])
+		r.Labels = amended(listed.Labels, records[listed.Name].Labels)
 		return r.Cluster
 	})
 }
@@ -117,11 +112,11 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 		return nil, err
 	}
 	selected := slices.DeleteFunc(slices.Clone(d.clusters), func(listed spec.ListedCluster) bool {
-		return !request.Selects(fleet.Cluster{Ref: fleet.Ref{Source: d.source, Name: listed.Name, UID: fleet.Unidentified}, Labels: labels(listed, records[listed.Name])})
+		return !request.Selects(fleet.Cluster{Ref: fleet.Ref{Source: d.source, Name: listed.Name, UID: fleet.Unidentified}, Labels: amended(listed.Labels, records[listed.Name].Labels)})
 	})
 	readings, err := driver.VisitEach(ctx, selected, func(listed spec.ListedCluster) reading {
 		r := d.read(ctx, listed, request.NodeSelector.String())
-		r.Labels = labels(listed, records[listed.Name])
+		r.Labels = amended(listed.Labels, records[listed.Name].Labels)
 		return r
 	})
 	var findings []fleet.Finding

@@ -37,23 +37,19 @@ type need struct {
 	only string
 }
 
-const (
-	controlPlanes = "controlplane." + capi.Group
-	policies      = "policy.open-cluster-management.io"
-	works         = "work.open-cluster-management.io"
-)
+const controlPlanes = "controlplane." + capi.Group
 
 var needs = map[string][]need{
 	spec.DriverOCM: {
 		{ocm.ClusterGroup, "managedclusters", "get list watch patch", everywhere, ""},
 		{ocm.ClusterGroup, "managedclustersetbindings placementdecisions", "list", inSourceNamespaces, ""},
 		{ocm.ClusterGroup, "placements", "get list create delete", inSourceNamespaces, ""},
-		{policies, "placementbindings", "get list create delete", inSourceNamespaces, ""},
-		{policies, "policies", "get list watch", everywhere, ""},
-		{policies, "policies", "create delete", inSourceNamespaces, "enforce: Copy"},
+		{ocm.PolicyGroup, "placementbindings", "get list create delete", inSourceNamespaces, ""},
+		{ocm.PolicyGroup, "policies", "get list watch", everywhere, ""},
+		{ocm.PolicyGroup, "policies", "create delete", inSourceNamespaces, "enforce: Copy"},
 		{ocm.ClusterGroup, "managedclustersets", "get", everywhere, "naming the clusters that no binding covers"},
-		{works, "manifestworks", "get list watch create delete", everywhere, "ManifestWorks"},
-		{works, "manifestworkreplicasets", "get", inSourceNamespaces, "ManifestWorks"},
+		{ocm.WorkGroup, "manifestworks", "get list watch create delete", everywhere, "ManifestWorks"},
+		{ocm.WorkGroup, "manifestworkreplicasets", "get", inSourceNamespaces, "ManifestWorks"},
 	},
 	spec.DriverCAPI: {
 		{capi.Group, "clusters machinedeployments machinepools", "get list watch patch", inSourceNamespaces, ""},

@@ -15,7 +15,6 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
-	"github.com/refit-fleet/refit/internal/version"
 )
 
 // savedSource stands in for a source's name in the ids of saved clusters.
@@ -91,12 +90,10 @@ func byRelease(found *fleet.Finding, nodes []drift.Node, releases drift.Releases
 }
 
 func byKubelet(found *fleet.Finding, nodes []drift.Node, request driver.Request) {
-	var oldest version.Version
+	oldest := drift.OldestKubelet(nodes)
 	for _, node := range nodes {
 		if !node.Kubelet.Valid() {
 			found.Unknown = "Node " + node.Name + " reports no kubelet version"
-		} else if !oldest.Valid() || node.Kubelet.Compare(oldest) < 0 {
-			oldest = node.Kubelet
 		}
 	}
 	found.Cluster.Version = oldest.String()

@@ -48,7 +48,7 @@ func TestACopyIsEnforcedRenamedAndNeverPrunes(t *testing.T) {
 	got := []any{isEnforced(copied), kube.Map(copied.Object, "spec")["copyPolicyMetadata"], strings.HasPrefix(first, "first-"),
 		kube.Text(templates[0], "objectDefinition", "spec", "pruneObjectBehavior"), dependencies[0]["name"], dependencies[1]["name"],
 		copied.GetAnnotations(), len(copied.GetLabels()) + len(copied.GetFinalizers())}
-	want := []any{true, false, true, "None", first, "elsewhere", map[string]string{policyGroup + "/standards": "NIST"}, 0}
+	want := []any{true, false, true, "None", first, "elsewhere", map[string]string{PolicyGroup + "/standards": "NIST"}, 0}
 	if difference := cmp.Diff(want, got); difference != "" {
 		t.Fatal(difference)
 	}
@@ -65,7 +65,7 @@ func TestAPolicyThatCannotBeEnforcedIsNamed(t *testing.T) {
 	for want, text := range map[string]string{
 		"depends on policies/prepare, which is listed after it": managedPolicy,
 		"already enforced":     strings.Replace(managedPolicy, "inform", "Enforce", 1),
-		"a copy cannot rename": strings.Replace(managedPolicy, "apiVersion: "+policyGroup, "apiVersion: templates.gatekeeper.sh", 1),
+		"a copy cannot rename": strings.Replace(managedPolicy, "apiVersion: "+PolicyGroup, "apiVersion: templates.gatekeeper.sh", 1),
 		"leaves no room":       strings.Replace(managedPolicy, "namespace: policies", "namespace: "+strings.Repeat("n", 55), 1),
 	} {
 		if err := policyFault(rootFrom(t, text), target, []string{"policies/prepare"}); err == nil || !strings.Contains(err.Error(), want) {

@@ -12,7 +12,7 @@ import (
 // keptAnnotations are all that a copy takes of its original's metadata. Anything
 // else may make a GitOps tool believe that the copy is its own, and prune it.
 var keptAnnotations = []string{
-	policyGroup + "/standards", policyGroup + "/categories", policyGroup + "/controls", policyGroup + "/description",
+	PolicyGroup + "/standards", PolicyGroup + "/categories", PolicyGroup + "/controls", PolicyGroup + "/description",
 }
 
 // runObject names the Placement, the binding and the copy that a run makes for
@@ -38,7 +38,7 @@ func newPlacement(owner fleet.Owner, policy policyRef) *kube.Object {
 
 func newBinding(owner fleet.Owner, policy policyRef, enforce string) *kube.Object {
 	name := runObject(owner, policy).name
-	subject := map[string]any{"apiGroup": policyGroup, "kind": policies.Kind, "name": name}
+	subject := map[string]any{"apiGroup": PolicyGroup, "kind": policies.Kind, "name": name}
 	fields := map[string]any{
 		"placementRef": map[string]any{"apiGroup": ClusterGroup, "kind": placements.Kind, "name": name},
 		"subjects":     []any{subject},

@@ -20,9 +20,10 @@ import (
 const (
 	// ClusterGroup is the API group of ManagedClusters.
 	ClusterGroup = "cluster.open-cluster-management.io"
-	policyGroup  = "policy.open-cluster-management.io"
+	// PolicyGroup is the API group of Policies.
+	PolicyGroup = "policy.open-cluster-management.io"
 
-	rootPolicyLabel = policyGroup + "/root-policy"
+	rootPolicyLabel = PolicyGroup + "/root-policy"
 	// stepLabel is the label that a run's Placements select.
 	stepLabel = spec.LabelPrefix + "step"
 
@@ -36,8 +37,8 @@ var (
 	clusterSetBindings = kube.NewResource(ClusterGroup, "v1beta2", "managedclustersetbindings", "ManagedClusterSetBinding")
 	placements         = kube.NewResource(ClusterGroup, "v1beta1", "placements", "Placement")
 	placementDecisions = kube.NewResource(ClusterGroup, "v1beta1", "placementdecisions", "PlacementDecision")
-	policies           = kube.NewResource(policyGroup, "v1", "policies", "Policy")
-	placementBindings  = kube.NewResource(policyGroup, "v1", "placementbindings", "PlacementBinding")
+	policies           = kube.NewResource(PolicyGroup, "v1", "policies", "Policy")
+	placementBindings  = kube.NewResource(PolicyGroup, "v1", "placementbindings", "PlacementBinding")
 )
 
 // policyDriver is the driver for a target of policies, and holds what every target shares.

@@ -109,7 +109,7 @@ func policyFault(root rootPolicy, target spec.Target, later []string) error {
 	for _, template := range kube.Items(root.object.Object, "spec", "policy-templates") {
 		dependencies = append(dependencies, kube.Items(template, "extraDependencies")...)
 		definition := kube.Map(template, "objectDefinition")
-		if target.Enforce == spec.EnforceCopy && !strings.HasPrefix(kube.Text(definition, "apiVersion"), policyGroup+"/") {
+		if target.Enforce == spec.EnforceCopy && !strings.HasPrefix(kube.Text(definition, "apiVersion"), PolicyGroup+"/") {
 			return fmt.Errorf("policy %s holds a %s, which a copy cannot rename: use enforce: Override", root, kube.Text(definition, "kind"))
 		}
 	}

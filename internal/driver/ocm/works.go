@@ -12,14 +12,14 @@ import (
 	"github.com/refit-fleet/refit/internal/kube"
 )
 
-const (
-	workGroup          = "work.open-cluster-management.io"
-	expectedAnnotation = "openshift-cluster-group-upgrades/expectedValues"
-)
+// WorkGroup is the API group of ManifestWorks.
+const WorkGroup = "work.open-cluster-management.io"
+
+const expectedAnnotation = "openshift-cluster-group-upgrades/expectedValues"
 
 var (
-	manifestWorks = kube.NewResource(workGroup, "v1", "manifestworks", "ManifestWork")
-	workTemplates = kube.NewResource(workGroup, "v1alpha1", "manifestworkreplicasets", "ManifestWorkReplicaSet")
+	manifestWorks = kube.NewResource(WorkGroup, "v1", "manifestworks", "ManifestWork")
+	workTemplates = kube.NewResource(WorkGroup, "v1alpha1", "manifestworkreplicasets", "ManifestWorkReplicaSet")
 )
 
 // work is what is kept of a ManifestWork.
