@@ -32,22 +32,23 @@ type Job struct {
 	Reason  string
 }
 
+var claimJob = claiming("jobs", "'upgrade'") + `
+	select j.seat, j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
+	       j.source, j.namespace, j.name, j.cluster_uid, j.goal,
+	       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
+	       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
+	       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
+	       case when j.started then array(select name from refit.steps where job_id = j.id) end,
+	       r.state <> 'running', r.withdraw, r.reason
+	from taken j join refit.runs r on r.id = j.run_id
+	left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true`
+
 // ClaimJob takes a queued job. It returns ErrLost if there is nothing to take.
 // Deadline is by the caller's clock.
 func (s *Store) ClaimJob(ctx context.Context, sent messages.Task, worker, token string) (Job, error) {
 	job := Job{Hold: Hold{ID: sent.ID}, Owner: fleet.Owner{Installation: s.installation}}
 	var left time.Duration
-	err := s.together(ctx, claiming("jobs", "'upgrade'")+`
-		select j.seat, j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
-		       j.source, j.namespace, j.name, j.cluster_uid, j.goal,
-		       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
-		       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
-		       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
-		       case when j.started then array(select name from refit.steps where job_id = j.id) end,
-		       r.state <> 'running', r.withdraw, r.reason
-		from taken j join refit.runs r on r.id = j.run_id
-		left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true`,
-		[]any{sent.ID, sent.Source, string(sent.Kind), worker, token},
+	err := s.together(ctx, claimJob, []any{sent.ID, sent.Source, string(sent.Kind), worker, token},
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
 		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Goal,
 		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,

@@ -26,13 +26,15 @@ type Task struct {
 	RetryOf int64
 }
 
+var claimTask = claiming("tasks", "t.kind") + `
+	select t.seat, t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
+	       coalesce(r.spec, '{}'), r.catalog, coalesce(r.retry_of, 0)
+	from taken t left join refit.runs r on r.id = t.run_id`
+
 // ClaimTask takes a queued task. It returns ErrLost if there is nothing to take.
 func (s *Store) ClaimTask(ctx context.Context, sent messages.Task, worker, token string) (Task, error) {
 	task := Task{Hold: Hold{ID: sent.ID}, Owner: fleet.Owner{Installation: s.installation}}
-	err := s.together(ctx, claiming("tasks", "t.kind")+`
-		select t.seat, t.fence, t.source, coalesce(r.id, 0), coalesce(r.rollout, ''), coalesce(r.number, 0), coalesce(r.key, ''),
-		       coalesce(r.spec, '{}'), r.catalog, coalesce(r.retry_of, 0)
-		from taken t left join refit.runs r on r.id = t.run_id`, []any{sent.ID, sent.Source, string(sent.Kind), worker, token},
+	err := s.together(ctx, claimTask, []any{sent.ID, sent.Source, string(sent.Kind), worker, token},
 		&task.Fence, &task.Source, &task.RunID, &task.Rollout, &task.Run, &task.Owner.Run, &task.Spec, &task.Catalog, &task.RetryOf)
 	return task, orElse(err, ErrLost)
 }

@@ -21,10 +21,12 @@ type cause struct {
 	Reason string
 	Varies bool
 	Count  int
-	// Clusters are the first few, and More is how many are left out.
+	// Clusters are the first few.
 	Clusters []string
-	More     int
 }
+
+// More is how many of its clusters are not named.
+func (c *cause) More() int { return c.Count - len(c.Clusters) }
 
 type causes struct {
 	Groups []*cause
@@ -59,8 +61,6 @@ func groupCauses(jobs []report.Job, reason func(report.Job) (state plan.JobState
 		}
 		if group.Count, group.Varies = group.Count+1, group.Varies || why != group.Reason; group.Count <= clustersNamed {
 			group.Clusters = append(group.Clusters, job.Cluster)
-		} else {
-			group.More++
 		}
 	}
 	slices.SortStableFunc(found.Groups, func(a, b *cause) int { return b.Count - a.Count })

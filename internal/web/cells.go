@@ -9,7 +9,7 @@ import (
 )
 
 // cells draws a link for each job. It is the one piece of markup that is not in
-// a template, which would take a third of the page's time over ten thousand.
+// a template, whose escaping by reflection would be repeated ten thousand times.
 func cells(jobs []report.Job) template.HTML {
 	var markup strings.Builder
 	for i, job := range jobs {

@@ -106,7 +106,7 @@ func stageViews(status store.Status, run report.Run, turns map[string]store.Turn
 		if job.Stage > run.Opened && !turn.Start.IsZero() && (view.Start.IsZero() || turn.Start.Before(view.Start)) {
 			view.Start = turn.Start
 		}
-		if turn.End.After(view.End) && !status.State.Final() {
+		if turn.End.After(view.End) {
 			view.End = turn.End
 		}
 	}

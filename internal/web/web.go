@@ -47,15 +47,16 @@ type drawing struct {
 }
 
 type dashboard struct {
-	store    *store.Store
-	reports  store.Reports
-	log      *slog.Logger
-	drawings singleflight.Group
+	store       *store.Store
+	reports     store.Reports
+	log         *slog.Logger
+	drawings    singleflight.Group
+	faultLayout *template.Template
 }
 
 // New makes the dashboard's handler. It lets anyone in: put a Guard before it.
 func New(db *store.Store, log *slog.Logger) http.Handler {
-	d := &dashboard{store: db, reports: db.Reports(), log: log}
+	d := &dashboard{store: db, reports: db.Reports(), log: log, faultLayout: parse("fault")}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", d.serve("fleet", d.fleet))
 	mux.Handle("GET /clusters", d.serve("clusters", d.clusters))
@@ -77,14 +78,14 @@ func parse(name string) *template.Template {
 }
 
 func (d *dashboard) serve(name string, load func(context.Context, request) (page, error)) http.HandlerFunc {
-	layout, faultLayout := parse(name), parse("fault")
+	layout := parse(name)
 	return func(w http.ResponseWriter, r *http.Request) {
 		shared, _, _ := d.drawings.Do(r.URL.RequestURI(), func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), pageTimeout)
 			defer cancel()
 			html, err := d.draw(ctx, r, layout, load)
 			if err != nil {
-				return d.drawFault(faultLayout, err), nil
+				return d.drawFault(err), nil
 			}
 			return drawing{http.StatusOK, html}, nil
 		})
@@ -113,7 +114,7 @@ func (d *dashboard) draw(ctx context.Context, r *http.Request, layout *template.
 }
 
 // drawFault keeps the database's own words for the log: they name its address and user.
-func (d *dashboard) drawFault(layout *template.Template, err error) drawing {
+func (d *dashboard) drawFault(err error) drawing {
 	status, fault := http.StatusNotFound, page{Title: "Not found", Content: "Refit has no record of " + strings.TrimSuffix(err.Error(), ": "+store.ErrNotFound.Error()) + "."}
 	if errors.Is(err, store.ErrAmbiguous) {
 		fault.Content = err.Error()
@@ -122,6 +123,6 @@ func (d *dashboard) drawFault(layout *template.Template, err error) drawing {
 		status, fault = http.StatusServiceUnavailable, page{Title: "The record cannot be read", Content: "The log of this process has the cause. This page tries again by itself."}
 	}
 	var html bytes.Buffer
-	_ = layout.Execute(&html, fault) // two strings always draw
+	_ = d.faultLayout.Execute(&html, fault) // two strings always draw
 	return drawing{status, html.Bytes()}
 }
