@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/fleet"
-	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/testenv"
-	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/internal/testenv/rig"
 	"github.com/refit-fleet/refit/store"
 	"github.com/refit-fleet/refit/worker"
 )
@@ -63,29 +61,9 @@ func install(t testing.TB) (testenv.Database, Config) {
 }
 
 func connect(t testing.TB, db testenv.Database) Config {
-	opened, err := store.Open(t.Context(), db.URL)
-	testenv.Must(t, err)
-	t.Cleanup(opened.Close)
 	log := testenv.Log(t)
-	connected, err := queue.Connect(queue.Config{URL: testenv.NATS(t).ClientURL(), Log: log})
-	testenv.Must(t, err)
-	t.Cleanup(connected.Close)
+	opened, connected := rig.Connect(t, db.URL, testenv.NATS(t).ClientURL(), log)
 	return Config{Store: opened, Queue: connected, Log: log}
-}
-
-func background(t testing.TB, run func(context.Context) error) (stop func()) {
-	var running sync.WaitGroup
-	ctx, cancel := context.WithCancel(t.Context())
-	t.Cleanup(running.Wait)
-	running.Go(func() {
-		if err := run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 func newTheatre(t *testing.T, start string, fleet []fleet.Cluster) *theatre {
@@ -102,22 +80,13 @@ func raiseCurtain(t *testing.T, db testenv.Database, config Config, start string
 	testenv.Must(t, th.scheduler.channel.EnsureTasks(t.Context()))
 	th.setTime(at(start))
 	th.apply(`Source hub {driver: capi}`)
-	th.stopWorker = background(t, func(ctx context.Context) error {
+	th.stopWorker = rig.Background(t, func(ctx context.Context) error {
 		return worker.Run(ctx, worker.Config{Store: config.Store, Queue: config.Queue, Log: config.Log, Drivers: th.Clockwork, Inventory: 40 * time.Millisecond})
 	})
 	return th
 }
 
-// applyTo takes documents as "Kind name {spec}".
-func applyTo(t testing.TB, db *store.Store, documents ...string) {
-	t.Helper()
-	set, err := spec.Parse(spec.File{Name: "test.yaml", Data: []byte(testenv.Documents(documents...))})
-	testenv.Must(t, err)
-	_, err = db.Apply(t.Context(), store.Submission{Set: set, User: "tester"})
-	testenv.Must(t, err)
-}
-
-func (th *theatre) apply(documents ...string) { applyTo(th.t, th.store, documents...) }
+func (th *theatre) apply(documents ...string) { rig.Apply(th.t, th.store, "tester", documents...) }
 
 func (th *theatre) setTime(now time.Time) {
 	th.now = now

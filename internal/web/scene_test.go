@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/fleet"
-	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/testenv"
-	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/internal/testenv/rig"
 	"github.com/refit-fleet/refit/scheduler"
 	"github.com/refit-fleet/refit/store"
 	"github.com/refit-fleet/refit/worker"
@@ -38,39 +36,28 @@ type scene struct {
 
 func newScene(t testing.TB, guard Guard, clusters []fleet.Cluster) *scene {
 	db, log := testenv.NewDatabase(t), testenv.Log(t)
-	opened, err := store.Open(t.Context(), db.URL)
-	testenv.Must(t, err)
-	t.Cleanup(opened.Close)
-	messages, err := queue.Connect(queue.Config{URL: testenv.NATS(t).ClientURL(), Log: log})
-	testenv.Must(t, err)
-	t.Cleanup(messages.Close)
+	opened, messages := rig.Connect(t, db.URL, testenv.NATS(t).ClientURL(), log)
 	db.StopClock()
 	db.SetClock(friday)
 	s := &scene{Database: db, t: t, store: opened, now: friday, site: httptest.NewServer(guard.Before(New(opened, log))),
 		Clockwork: testenv.NewClockwork(friday, []string{"control plane", "workers"}, stepTakes, clusters)}
 	t.Cleanup(s.site.Close)
 
-	ctx, cancel := context.WithCancel(t.Context())
-	var parts sync.WaitGroup
-	parts.Go(func() {
-		_ = scheduler.Run(ctx, scheduler.Config{Store: opened, Queue: messages, Log: log, Tick: 50 * time.Millisecond})
+	stopScheduler := rig.Background(t, func(ctx context.Context) error {
+		return scheduler.Run(ctx, scheduler.Config{Store: opened, Queue: messages, Log: log, Tick: 50 * time.Millisecond})
 	})
-	parts.Go(func() {
-		_ = worker.Run(ctx, worker.Config{Store: opened, Queue: messages, Log: log, Drivers: s.Clockwork, Capacity: 2000, Inventory: 200 * time.Millisecond})
+	stopWorker := rig.Background(t, func(ctx context.Context) error {
+		return worker.Run(ctx, worker.Config{Store: opened, Queue: messages, Log: log, Drivers: s.Clockwork, Capacity: 2000, Inventory: 200 * time.Millisecond})
 	})
 	s.stop = func() {
-		cancel()
-		parts.Wait()
+		stopScheduler()
+		stopWorker()
 	}
-	t.Cleanup(s.stop)
 	return s
 }
 
 func (s *scene) apply(documents ...string) {
-	set, err := spec.Parse(spec.File{Name: "scene.yaml", Data: []byte(testenv.Documents(documents...))})
-	testenv.Must(s.t, err)
-	_, err = s.store.Apply(s.t.Context(), store.Submission{Set: set, User: "ops"})
-	testenv.Must(s.t, err)
+	rig.Apply(s.t, s.store, "ops", documents...)
 	s.settle()
 }
 
