@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/refit-fleet/refit/internal/kube"
 )
@@ -73,12 +72,7 @@ func (f *CAPI) StartSwarm(ctx context.Context, cluster, release string, tenant *
 		return nil, err
 	}
 	w.start(context.WithoutCancel(ctx))
-	w.control(cluster, func(ctx context.Context) (time.Duration, error) {
-		if w.Frozen.Load() {
-			return pollEvery, nil
-		}
-		return pollEvery, play(ctx)
-	})
+	w.poll(cluster, &w.Frozen, play)
 	return w, nil
 }
 

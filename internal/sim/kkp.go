@@ -5,13 +5,9 @@ import (
 	"errors"
 	"path/filepath"
 	"sync/atomic"
-	"time"
 
 	"github.com/refit-fleet/refit/internal/kube"
 )
-
-// pollEvery is the pace of the controllers that play a single cluster.
-const pollEvery = 200 * time.Millisecond
 
 // The resources of a Kubermatic seed, and of its user clusters.
 var (
@@ -70,12 +66,7 @@ func (s *Server) StartUserCluster(ctx context.Context, tenant *Tenant, version s
 		return nil, err
 	}
 	u.start(context.WithoutCancel(ctx))
-	u.control(tenant.Name, func(ctx context.Context) (time.Duration, error) {
-		if u.Frozen.Load() {
-			return pollEvery, nil
-		}
-		return pollEvery, u.play(ctx)
-	})
+	u.poll(tenant.Name, &u.Frozen, u.play)
 	return u, nil
 }
 

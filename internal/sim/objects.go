@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -164,6 +165,19 @@ func (c *controllers) control(key string, reconcile func(context.Context) (again
 			case <-timer:
 			}
 		}
+	})
+}
+
+// pollEvery is the pace of the controllers that play a single cluster.
+const pollEvery = 200 * time.Millisecond
+
+// poll runs play at that pace, except while frozen.
+func (c *controllers) poll(key string, frozen *atomic.Bool, play func(context.Context) error) {
+	c.control(key, func(ctx context.Context) (time.Duration, error) {
+		if frozen.Load() {
+			return pollEvery, nil
+		}
+		return pollEvery, play(ctx)
 	})
 }
 
