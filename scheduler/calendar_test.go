@@ -98,20 +98,6 @@ func TestAnApprovalGuardsEvenAnEmptyStageAndHoldsForOnePlan(t *testing.T) {
 	th.expectStarts("r", "a 04 12:00, a 04 12:30")
 }
 
-func TestSpreadAndSourceLimitsHoldAcrossRuns(t *testing.T) {
-	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a pair=1", "hub/b pair=1", "hub/c pair=2", "hub/d pair=2", "small/x", "small/y", "small/z"))
-	th.apply(`Source small {driver: capi, maxConcurrency: 1}`, `Rollout first {sources: [hub, small], clusters: [a, x], target: {version: 1.33.4}, strategy: {maxConcurrency: 9}}`)
-	th.playUntil("2027-01-04 09:10")
-	th.apply(`Rollout r {sources: [hub, small], clusters: [b, c, d, y, z], target: {version: 1.33.4},
-		strategy: {maxConcurrency: 9, mode: Rolling, spread: [{label: pair, max: 1}]}}`)
-	th.settle()
-	th.expectWhy("r", "hub/b", "spread allows 1 under way with pair=1")
-	th.expectWhy("r", "small/y", "source small has its maxConcurrency of 1 under way")
-	th.playUntil("2027-01-05 00:00")
-	th.Expect("b 10:00, c 09:10, d 10:10, y 10:00, z 11:00",
-		`select cluster_name, to_char(started_at at time zone 'UTC', 'HH24:MI') from job_history where rollout = 'r' order by 1`)
-}
-
 func TestPauseAllStopsEveryNewStep(t *testing.T) {
 	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
 	th.apply(`Rollout r {clusters: [a], target: {version: 1.33.4}}`, `Rollout other {clusters: [b], target: {version: 1.33.4}}`)

@@ -131,6 +131,11 @@ func (th *theatre) setUnhealthy(id, reason string) {
 	th.Await(reason, `select reason from cluster_states where cluster = $1`, id)
 }
 
+func (th *theatre) setMoving(id string, moving bool) {
+	th.SetMoving(id, moving)
+	th.Await("t", `select moving = $2 from clusters where cluster = $1`, id, moving)
+}
+
 func (th *theatre) approve(rollout, stage string) {
 	_, _, err := th.store.Approve(th.t.Context(), "tester", rollout, stage, "")
 	testenv.Must(th.t, err)

@@ -92,10 +92,13 @@ func (s *Store) world(ctx context.Context, db querier, run LiveRun) (plan.World,
 	}
 	err = db.QueryRow(ctx, `
 		with slots as (select source, cluster, labels from refit.jobs where state in ('queued', 'running') and slot),
-		moving as (select labels from slots union all select labels from refit.moving where cluster not in (select cluster from slots))
+		left_moving as (select cluster, labels from refit.moving where cluster not in (select cluster from slots)),
+		moving as (select labels from slots union all select labels from left_moving)
 		select (select coalesce(jsonb_object_agg(source, jobs), '{}') from (select source, count(*) as jobs from slots group by 1) counts),
 		       (select coalesce(jsonb_object_agg(pair, jobs), '{}') from (
-		            select key || '=' || value as pair, count(*) as jobs from moving, jsonb_each_text(labels) where key = any($1) group by 1) counts)`,
-		labels).Scan(&world.Load.BySource, &world.Load.ByLabel)
+		            select key || '=' || value as pair, count(*) as jobs from moving, jsonb_each_text(labels) where key = any($1) group by 1) counts),
+		       (select coalesce(jsonb_object_agg(hub_uid || '/' || cluster_uid, m.labels), '{}')
+		        from left_moving m join refit.jobs j on j.run_id = $2 and j.cluster = m.cluster)`,
+		labels, run.ID).Scan(&world.Load.BySource, &world.Load.ByLabel, &world.Load.LeftMoving)
 	return world, err
 }

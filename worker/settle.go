@@ -53,9 +53,9 @@ func (j *job) finish(ctx context.Context) error {
 		}
 		if seen.Irrevocable != "" {
 			reasons = append(reasons, seen.Irrevocable)
-			if err := j.record(ctx, func() error { return j.store.NoteStillMoving(ctx, j.Hold) }); err != nil {
-				return err
-			}
+		}
+		if err := j.noteIfMoving(ctx, seen); err != nil {
+			return err
 		}
 	}
 	if ctx.Err() != nil {
@@ -74,14 +74,26 @@ func (j *job) finish(ctx context.Context) error {
 // yield sends the job back to pending, with nothing of it left standing on the hub.
 func (j *job) yield(ctx context.Context, how store.Yielding) error {
 	if j.Started {
-		if seen, err := j.withdraw(ctx); ctx.Err() != nil {
+		seen, err := j.withdraw(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			return j.conclude(ctx, seen, plan.Failed, "it could not stand down ("+how.Reason+"): "+err.Error())
 		}
+		if err := j.noteIfMoving(ctx, seen); err != nil {
+			return err
+		}
 	}
 	j.over = true
 	return j.record(ctx, func() error { return j.store.Yield(ctx, j.Hold, how) })
+}
+
+// noteIfMoving keeps a cluster counted against spread after its job has given up the slot.
+func (j *job) noteIfMoving(ctx context.Context, seen fleet.Observation) error {
+	if seen.Irrevocable == "" {
+		return nil
+	}
+	return j.record(ctx, func() error { return j.store.NoteStillMoving(ctx, j.Hold) })
 }
 
 // settle takes back the job's request and applies edits, as one write where the platform allows.

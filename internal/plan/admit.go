@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/calendar"
@@ -34,39 +32,6 @@ type World struct {
 	// SourceLimits holds each source's maxConcurrency, if it has one.
 	SourceLimits map[string]int
 	Load         Load
-}
-
-// Load counts the clusters under way in all runs: by source, and by LABEL=VALUE
-// for the labels that the run spreads over.
-type Load struct {
-	BySource, ByLabel map[string]int
-}
-
-// Add counts a cluster in or, with a negative delta, out.
-func (l Load) Add(candidate Candidate, spreads []spec.Spread, delta int) {
-	l.BySource[candidate.Source] += delta
-	for _, spread := range spreads {
-		if value, labelled := candidate.Labels[spread.Label]; labelled {
-			l.ByLabel[spread.Label+"="+value] += delta
-		}
-	}
-}
-
-func (l Load) clone() Load {
-	return Load{maps.Collect(maps.All(l.BySource)), maps.Collect(maps.All(l.ByLabel))}
-}
-
-// crowded says which limit across runs a candidate would break; empty for none.
-func (w World) crowded(candidate Candidate, spreads []spec.Spread) string {
-	if limit := w.SourceLimits[candidate.Source]; limit > 0 && w.Load.BySource[candidate.Source] >= limit {
-		return fmt.Sprintf("source %s has its maxConcurrency of %d under way", candidate.Source, limit)
-	}
-	for _, spread := range spreads {
-		if value, labelled := candidate.Labels[spread.Label]; labelled && w.Load.ByLabel[spread.Label+"="+value] >= spread.Max {
-			return fmt.Sprintf("spread allows %d under way with %s=%s", spread.Max, spread.Label, value)
-		}
-	}
-	return ""
 }
 
 // Ask puts a candidate's next write to the calendar.

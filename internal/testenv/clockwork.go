@@ -63,6 +63,13 @@ func (c *Clockwork) SetUnhealthy(id, reason string) {
 	c.clusters[id].Unhealthy = reason
 }
 
+// SetMoving says whether a request that cannot be taken back is at work on a cluster.
+func (c *Clockwork) SetMoving(id string, moving bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clusters[id].Moving = moving
+}
+
 // SetFailure has a cluster's steps fail for a reason, once their time is up.
 func (c *Clockwork) SetFailure(id, reason string) {
 	c.mu.Lock()
@@ -98,6 +105,9 @@ func (c *Clockwork) observe(id, version, open string) fleet.Observation {
 	defer c.mu.Unlock()
 	cluster := c.clusters[id]
 	seen := fleet.Observation{NotReady: cluster.Unhealthy}
+	if cluster.Moving {
+		seen.Irrevocable = "it is still moving"
+	}
 	for _, step := range c.steps {
 		end, requested := cluster.ends[version+" "+step]
 		progress := fleet.Reached
