@@ -27,6 +27,8 @@ type Job struct {
 	Tried []string
 	// BeforeDone is set once the before actions are known to have been applied.
 	BeforeDone bool
+	// UnreadyFor is how long its cluster has counted as not ready since its last step.
+	UnreadyFor time.Duration
 	// Verdict is set if an earlier holder got as far as deciding how the job ends.
 	Verdict plan.JobState
 	Reason  string
@@ -35,7 +37,7 @@ type Job struct {
 var claimJob = claiming("jobs", "'upgrade'") + `
 	select j.seat, j.fence, r.id, r.rollout, r.number, r.key, r.spec - 'clusters' - 'selectors' - 'stages',
 	       j.source, j.namespace, j.name, j.cluster_uid, j.goal,
-	       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), coalesce(j.verdict, ''), j.reason,
+	       j.slot, j.started, j.started and exists (select from refit.steps where job_id = j.id and written), j.unready_for, coalesce(j.verdict, ''), j.reason,
 	       coalesce(open.name, ''), coalesce(open.written, false), coalesce(open.deadline - refit.now(), '0'),
 	       case when j.started then array(select name from refit.steps where job_id = j.id and outcome = 'done' order by id) end,
 	       case when j.started then array(select name from refit.steps where job_id = j.id) end,
@@ -51,7 +53,7 @@ func (s *Store) ClaimJob(ctx context.Context, sent messages.Task, worker, token 
 	err := s.together(ctx, claimJob, []any{sent.ID, sent.Source, string(sent.Kind), worker, token},
 		&job.Fence, &job.RunID, &job.Rollout, &job.Run, &job.Owner.Run, &job.Spec,
 		&job.Cluster.Source, &job.Cluster.Namespace, &job.Cluster.Name, &job.Cluster.UID, &job.Goal,
-		&job.HasSlot, &job.Started, &job.BeforeDone, &job.Verdict, &job.Reason,
+		&job.HasSlot, &job.Started, &job.BeforeDone, &job.UnreadyFor, &job.Verdict, &job.Reason,
 		&job.Step, &job.Written, &left, &job.Done, &job.Tried, &job.Stopping, &job.Withdraw, &job.StopReason)
 	job.Deadline = time.Now().Add(left)
 	return job, orElse(err, ErrLost)
@@ -80,7 +82,7 @@ func (s *Store) change(ctx context.Context, sql string, hold Hold, args ...any) 
 var (
 	noteWritten = stepChange(`written = true`)
 	noteWaiting = jobChange(`reason = a.reason`, "", "reason text")
-	closeStep   = jobChange(`reason = ''`, `outcome = 'done', detail = a.detail, finished_at = refit.now()`, "detail text")
+	closeStep   = jobChange(`reason = '', unready_for = '0'`, `outcome = 'done', detail = a.detail, finished_at = refit.now()`, "detail text")
 	conclude    = jobChange(`verdict = a.verdict, reason = a.reason, to_version = coalesce(nullif(to_version, ''), a.version)`,
 		`outcome = case when a.verdict = 'upgraded' then 'done' else a.verdict end, detail = a.detail, finished_at = refit.now()`,
 		"verdict text", "reason text", "version text", "detail text")
@@ -146,11 +148,15 @@ func (s *Store) Yield(ctx context.Context, hold Hold, how Yielding) error {
 }
 
 // NoteUnready records that a job's cluster is not ready, and returns for how
-// long it has been so while the run was not paused.
-func (s *Store) NoteUnready(ctx context.Context, hold Hold) (total time.Duration, err error) {
+// long it has been so while the run was not paused. Of the time since the last
+// look, only the rest that it was given and its present turn count, unless the
+// inventory shows that it never recovered while it waited for a slot.
+func (s *Store) NoteUnready(ctx context.Context, hold Hold, rest time.Duration) (total time.Duration, err error) {
 	err = s.pool.QueryRow(ctx, `
-		update refit.jobs t set unready_at = refit.now(), unready_for = unready_for +
-		       case when unready_at is null then '0' else refit.now() - greatest(unready_at, r.resumed_at) end
-		from refit.runs r where r.id = t.run_id and `+held+` returning unready_for`, hold.ID, hold.Fence).Scan(&total)
+		update refit.jobs t set unready_at = refit.now(), unready_for = unready_for + case when unready_at is null then '0' else least(
+		       refit.now() - greatest(unready_at, r.resumed_at),
+		       case when not exists (select from refit.clusters where cluster = t.cluster and unhealthy <> '' and since <= unready_at)
+		            then $3 + (refit.now() - queued_at) end) end
+		from refit.runs r where r.id = t.run_id and `+held+` returning unready_for`, hold.ID, hold.Fence, rest).Scan(&total)
 	return total, orElse(err, ErrLost)
 }

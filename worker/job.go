@@ -257,14 +257,14 @@ func (j *job) wait(ctx context.Context, seen fleet.Observation, reason string, n
 // putOff gives up the place of a cluster that is not ready, or skips it once it
 // has had its time.
 func (j *job) putOff(ctx context.Context, seen fleet.Observation, reason string) error {
+	timeout := j.Spec.Strategy.ReadyTimeout
 	var unreadyFor time.Duration
 	if err := j.record(ctx, func() (err error) {
-		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold)
+		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold, plan.RetryAfter(j.UnreadyFor, timeout.Std()))
 		return err
 	}); err != nil {
 		return err
 	}
-	timeout := j.Spec.Strategy.ReadyTimeout
 	if unreadyFor >= timeout.Std() {
 		return j.conclude(ctx, seen, plan.Skipped, fmt.Sprintf("not ready for %s: %s", timeout, reason))
 	}
