@@ -37,9 +37,10 @@ create table refit.documents (
     primary key (kind, name)
 );
 
+-- A worker's lease on one source. It has one for each that it serves.
 create table refit.workers (
     id         text primary key,
-    sources    text[] not null default '{}',
+    source     text not null,
     expires_at timestamptz not null
 );
 

@@ -23,7 +23,7 @@ const stale = `coalesce(s.observed_at < refit.now() - $1::interval, true)`
 func (r Reports) Sources(ctx context.Context) ([]report.Source, error) {
 	return collect(ctx, r.store.pool, pgx.RowToStructByPos[report.Source], `
 		select s.name, s.spec ->> 'driver', s.observed_at, `+stale+`,
-		       (select count(*) from refit.workers where expires_at > now() and s.name = any(sources)), c.total, c.unhealthy,
+		       (select count(*) from refit.workers where expires_at > now() and source = s.name), c.total, c.unhealthy,
 		       (select count(*) from refit.ledger l join refit.runs r on r.id = l.run_id
 		        where l.source = s.name and l.deleted_at is null and not l.kept and l.fault <> $2 and r.finished_at is not null)
 		from refit.sources s, lateral (

@@ -38,7 +38,7 @@ func newBench(t testing.TB, clusters int, name func(int) string) bench {
 	testenv.Must(t, err)
 	_, err = b.Apply(t.Context(), Submission{Set: spec.Set{Rollouts: []spec.Document[spec.Rollout]{rollout},
 		Sources: []spec.Document[spec.Source]{spec.NewDocument(spec.KindSource, "hub", spec.Source{Driver: spec.DriverOCM})}}})
-	testenv.Must(t, errors.Join(err, b.Enlist(t.Context(), "w", time.Hour)))
+	testenv.Must(t, errors.Join(err, b.Enlist(t.Context(), "w", "hub", time.Hour)))
 	b.pass(func(pass *Pass, run LiveRun) error { return pass.SendSurveys(t.Context(), run) })
 	survey, err := b.ClaimTask(t.Context(), messages.Task{Kind: messages.Survey, Source: "hub", ID: 2}, "w", "token")
 	testenv.Must(t, err)
@@ -95,7 +95,7 @@ func TestOnlyTheLatestHolderWithALiveLeaseCanWrite(t *testing.T) {
 		_, gate := b.Gate(ctx, old, "step", nil)
 		_, ledger := b.RecordObject(ctx, old.Hold, fleet.Object{})
 		for i, err := range []error{gate, ledger, b.NoteWritten(ctx, old.Hold), b.Yield(ctx, old.Hold, Yielding{}),
-			b.Finish(ctx, old.Hold, plan.Upgraded, ""), b.Renew(ctx, "w", time.Hour, nil)} {
+			b.Finish(ctx, old.Hold, plan.Upgraded, ""), b.Renew(ctx, []string{"w"}, time.Hour)} {
 			if !errors.Is(err, ErrLost) {
 				t.Errorf("write %d gave %v", i, err)
 			}
@@ -105,11 +105,12 @@ func TestOnlyTheLatestHolderWithALiveLeaseCanWrite(t *testing.T) {
 	refusesEverything()
 	b.pass(func(pass *Pass, _ LiveRun) error { return pass.Recover(ctx, nil, time.Hour) })
 	b.db.Expect("queued t t", `select state, slot, locked from jobs`)
-	testenv.Must(t, b.Enlist(ctx, "next", time.Hour))
+	testenv.Must(t, b.Enlist(ctx, "next", "hub", time.Hour))
 	next, err := b.ClaimJob(ctx, upgrade(1), "next", "another")
 	testenv.Must(t, err)
 	refusesEverything()
 	testenv.Must(t, b.Finish(ctx, next.Hold, plan.Upgraded, ""))
+	testenv.Equal(t, errors.Is(b.Renew(ctx, []string{"next", "w"}, time.Hour), ErrLost), true)
 }
 
 func TestTheGateClosesOnAPauseAndAnAbort(t *testing.T) {

@@ -39,16 +39,19 @@ func claiming(table, kind string) string {
 		and exists (select from refit.workers w where w.id = a.worker and w.expires_at > now()) returning a.seat, t.*) `
 }
 
-// Enlist starts a worker's lease, which covers everything that it claims.
-func (s *Store) Enlist(ctx context.Context, worker string, term time.Duration) error {
-	_, err := s.pool.Exec(ctx, `insert into refit.workers (id, expires_at) values ($1, now() + $2)`, worker, term)
+// Enlist starts a worker's lease, which covers everything that it claims of one source.
+func (s *Store) Enlist(ctx context.Context, worker, source string, term time.Duration) error {
+	_, err := s.pool.Exec(ctx, `insert into refit.workers (id, source, expires_at) values ($1, $2, now() + $3)`, worker, source, term)
 	return err
 }
 
-// Renew extends a lease that has not run out, and says which sources the worker serves.
-func (s *Store) Renew(ctx context.Context, worker string, term time.Duration, sources []string) error {
-	return fenced(s.pool.Exec(ctx, `update refit.workers set expires_at = now() + $2, sources = coalesce($3::text[], '{}')
-		where id = $1 and expires_at > now()`, worker, term, sources))
+// Renew extends leases together. It returns ErrLost if one has run out.
+func (s *Store) Renew(ctx context.Context, workers []string, term time.Duration) error {
+	tag, err := s.pool.Exec(ctx, `update refit.workers set expires_at = now() + $2 where id = any($1) and expires_at > now()`, workers, term)
+	if err == nil && tag.RowsAffected() < int64(len(workers)) {
+		return ErrLost
+	}
+	return err
 }
 
 // Resign ends a lease early, so that its work is handed over at once.

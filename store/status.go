@@ -88,8 +88,8 @@ func (s *Store) explain(ctx context.Context, status *Status) error {
 	}
 	hindrance := plan.Hindrance{Age: run.Now.Sub(status.StartedAt)}
 	if err := s.pool.QueryRow(ctx, `
-		select coalesce((select min(source) from unnest($2::text[]) source where not exists (
-		           select from refit.workers where expires_at > now() and source = any(sources))), ''),
+		select coalesce((select min(named) from unnest($2::text[]) named where not exists (
+		           select from refit.workers where expires_at > now() and source = named)), ''),
 		       coalesce((select fault from refit.tasks where run_id = $1 and state <> 'done' and fault <> '' limit 1),
 		                (select cluster || ': ' || reason from refit.jobs where run_id = $1 and state in ('queued', 'running') and reason <> ''
 		                 order by id limit 1), ''),

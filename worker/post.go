@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -16,12 +17,17 @@ import (
 	"github.com/refit-fleet/refit/store"
 )
 
-// parallelTasks is how many surveys, and how many cleanups, a source has at once.
-const parallelTasks = 8
+const (
+	// parallelTasks is how many surveys, and how many cleanups, a source has at once.
+	parallelTasks = 8
+	resignTimeout = time.Second
+)
 
-// post is a shift's work on one source.
+// post is a shift's work on one source. It has a lease of its own, so that it can end alone.
 type post struct {
 	*shift
+	lease      string
+	retire     context.CancelFunc
 	source     store.Source
 	driver     driver.Driver
 	log        *slog.Logger
@@ -58,6 +64,16 @@ func (p *post) serve(ctx context.Context) {
 	consumers.Wait()
 }
 
+// handOver gives up the lease, once nothing of the post can write.
+func (p *post) handOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, resignTimeout)
+	defer cancel()
+	if err := p.Store.Resign(ctx, p.lease); err != nil {
+		p.log.Warn("cannot hand over; the lease will run out instead", "error", err)
+	}
+	p.channel.Nudge(queue.Schedulers)
+}
+
 // claiming makes a handler that claims a row, acks its message, and then does the work.
 func claiming[T any](p *post, claim func(ctx context.Context, task messages.Task, worker, token string) (T, error),
 	do func(context.Context, T) error,
@@ -66,7 +82,7 @@ func claiming[T any](p *post, claim func(ctx context.Context, task messages.Task
 		var claimed T
 		token := rand.Text()
 		err := record(ctx, p.log, func() (err error) {
-			claimed, err = claim(ctx, task, p.id, token)
+			claimed, err = claim(ctx, task, p.lease, token)
 			return err
 		})
 		if err == nil || errors.Is(err, store.ErrLost) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,19 +13,15 @@ import (
 	"github.com/refit-fleet/refit/store"
 )
 
-const (
-	renewalsPerLease = 6
-	resignTimeout    = time.Second
-)
+const renewalsPerLease = 6
 
 var errLeaseExpired = errors.New("its lease could not be renewed in time")
 
-// shift is a worker's life under one lease. When the lease ends, everything
-// that was started under it stops.
+// shift is a worker's life for as long as it renews its leases, which it does
+// together. When one runs out, everything that the shift started stops.
 type shift struct {
 	Config
 	channel *queue.Internal
-	id      string
 	halts   halts
 	// leaseEnd is never later than the database's own view of it.
 	leaseEnd atomic.Pointer[time.Time]
@@ -40,21 +34,18 @@ type shift struct {
 
 // work runs one shift, and returns why it ended.
 func work(ctx context.Context, config Config, channel *queue.Internal, nudges <-chan struct{}) error {
-	s := &shift{Config: config, channel: channel, id: rand.Text(), served: map[string]*post{}, unserved: map[string]string{}}
+	s := &shift{Config: config, channel: channel, served: map[string]*post{}, unserved: map[string]string{}}
 	ctx, end := context.WithCancelCause(ctx)
 	s.expiry = time.AfterFunc(s.Lease, func() { end(errLeaseExpired) })
 	defer func() {
 		s.expiry.Stop()
 		end(nil)
-		s.handOver(context.WithoutCancel(ctx))
+		s.posts.Wait()
 	}()
-	if err := s.extend(func() error { return s.Store.Enlist(ctx, s.id, s.Lease) }); err != nil {
-		return err
-	}
 	ticker := time.NewTicker(s.Lease / renewalsPerLease)
 	defer ticker.Stop()
 	for {
-		if err := s.checkIn(ctx); errors.Is(err, store.ErrLost) || errors.Is(err, errSourceChanged) {
+		if err := s.checkIn(ctx); errors.Is(err, store.ErrLost) {
 			return err
 		} else if err != nil && ctx.Err() == nil {
 			s.Log.Warn("cannot check in with the database; still trying", "error", err)
@@ -69,10 +60,14 @@ func work(ctx context.Context, config Config, channel *queue.Internal, nudges <-
 	}
 }
 
-// extend counts the lease from before the request, as the reply may be slow.
-func (s *shift) extend(request func() error) error {
+// renew counts the leases from before the request, as the reply may be slow.
+func (s *shift) renew(ctx context.Context) error {
+	var leases []string
+	for _, post := range s.served {
+		leases = append(leases, post.lease)
+	}
 	end := time.Now().Add(s.Lease)
-	if err := request(); err != nil {
+	if err := s.Store.Renew(ctx, leases, s.Lease); err != nil {
 		return err
 	}
 	s.leaseEnd.Store(&end)
@@ -91,61 +86,66 @@ func (s *shift) withinLease(ctx context.Context, write func(context.Context) err
 func (s *shift) checkIn(ctx context.Context) error {
 	call, cancel := context.WithTimeout(ctx, s.Lease/2)
 	defer cancel()
+	if err := s.renew(call); err != nil {
+		return err
+	}
+	halted, err := s.Store.Halts(call)
+	if err != nil {
+		return err
+	}
+	s.halts.announce(halted)
 	sources, err := s.Store.Sources(call)
 	if err != nil {
 		return err
 	}
-	if err := s.serve(ctx, sources); err != nil {
-		return err
-	}
-	if err := s.extend(func() error { return s.Store.Renew(call, s.id, s.Lease, slices.Sorted(maps.Keys(s.served))) }); err != nil {
-		return err
-	}
-	halted, err := s.Store.Halts(call)
-	s.halts.announce(halted)
-	return err
-}
-
-var errSourceChanged = errors.New("was changed or deleted")
-
-// serve opens a post for each new source. A source that has changed ends the
-// shift: handing its jobs over is the one way in which they change drivers.
-func (s *shift) serve(ctx context.Context, sources []store.Source) error {
-	stored := map[string]store.Source{}
+	s.retireChanged(sources)
 	for _, source := range sources {
-		stored[source.Name()] = source
-	}
-	for name, post := range s.served {
-		if stored[name].Revision != post.source.Revision {
-			return fmt.Errorf("source %s %w", name, errSourceChanged)
-		}
-	}
-	for name, source := range stored {
-		if s.served[name] != nil || len(s.Sources) > 0 && !slices.Contains(s.Sources, name) {
-			continue
-		}
-		opened, err := s.Drivers.Open(name, source.Spec)
-		if err != nil {
-			if s.unserved[name] != err.Error() {
-				s.Log.Warn("this worker cannot serve a source", "source", name, "error", err)
+		if name := source.Name(); s.served[name] == nil && (len(s.Sources) == 0 || slices.Contains(s.Sources, name)) {
+			if err := s.openPost(ctx, call, source); err != nil {
+				return err
 			}
-			s.unserved[name] = err.Error()
-			continue
 		}
-		post := &post{shift: s, source: source, driver: opened, overlooked: newInbox(), log: s.Log.With("source", name)}
-		s.served[name] = post
-		s.posts.Go(func() { post.serve(ctx) })
 	}
 	return nil
 }
 
-// handOver waits until nothing of the shift can write, then gives up its lease.
-func (s *shift) handOver(ctx context.Context) {
-	s.posts.Wait()
-	ctx, cancel := context.WithTimeout(ctx, resignTimeout)
-	defer cancel()
-	if err := s.Store.Resign(ctx, s.id); err != nil {
-		s.Log.Warn("cannot hand over; the lease will run out instead", "error", err)
+// retireChanged ends the post of each source that was edited or deleted: handing
+// its jobs over is the one way in which they change drivers.
+func (s *shift) retireChanged(sources []store.Source) {
+	revisions := map[string]string{}
+	for _, source := range sources {
+		revisions[source.Name()] = source.Revision
 	}
-	s.channel.Nudge(queue.Schedulers)
+	for name, post := range s.served {
+		if revisions[name] != post.source.Revision {
+			post.log.Info("the source was changed or deleted, so its work is handed over")
+			post.retire()
+			delete(s.served, name)
+		}
+	}
+}
+
+// openPost starts to serve a source until ctx ends, if this worker can. call bounds the start itself.
+func (s *shift) openPost(ctx, call context.Context, source store.Source) error {
+	name := source.Name()
+	opened, err := s.Drivers.Open(name, source.Spec)
+	if err != nil {
+		if s.unserved[name] != err.Error() {
+			s.Log.Warn("this worker cannot serve a source", "source", name, "error", err)
+		}
+		s.unserved[name] = err.Error()
+		return nil
+	}
+	post := &post{shift: s, lease: rand.Text(), source: source, driver: opened, overlooked: newInbox(), log: s.Log.With("source", name)}
+	if err := s.Store.Enlist(call, post.lease, name, s.Lease); err != nil {
+		opened.Close()
+		return err
+	}
+	ctx, post.retire = context.WithCancel(ctx)
+	s.served[name] = post
+	s.posts.Go(func() {
+		post.serve(ctx)
+		post.handOver(context.WithoutCancel(ctx))
+	})
+	return nil
 }

@@ -36,7 +36,7 @@ func BenchmarkHandOver(b *testing.B) {
 		b.Run(signal.String(), func(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
-				s.Await("2", `select count(*) from workers where sources <> '{}'`)
+				s.Await("2", `select count(*) from workers`)
 				attempt := s.count(`select max(attempts) from job_history`)
 				b.StartTimer()
 				revive := s.workers[0].end(signal)

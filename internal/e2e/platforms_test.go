@@ -151,6 +151,28 @@ func TestAnIdempotentProgramIsRunAgainAfterATakeover(t *testing.T) {
 	e.awaitEnd("r", plan.RunSucceeded, "")
 }
 
+func TestEditingASourceLeavesTheJobsOfTheOthersAlone(t *testing.T) {
+	e, h := newHubless(t, "idempotent: true")
+	h.setScript(`trap 'echo yes > ended; exit 1' TERM; echo "$REFIT_TO" >> asked; sleep 600 & wait`)
+	other := func(context string) {
+		e.apply("kind: Source\nmetadata: {name: other}\nspec: {driver: command, command: {program: upgrade}, clusters: [{context: " + h.Name + ", name: " + context + "}]}")
+		e.Await("other/"+context, `select cluster from cluster_states where source = 'other'`)
+	}
+	e.start()
+	other("before")
+	e.apply(rollout("r", "\n  sources: [edge]\n  target: {version: 1.33.4}"))
+	testenv.Await(t, "the program", func() bool { return h.read("asked") != "" })
+	other("after")
+	testenv.Must(t, e.store.Delete(t.Context(), "tester", "Source", "other"))
+	e.Await("1", `select count(*) from workers`)
+	e.Expect("running 1", `select state, attempts from job_history`)
+	testenv.Equal(t, []string{h.read("asked"), h.read("ended")}, []string{"1.33.4", ""})
+
+	e.apply("kind: Source\nmetadata: {name: edge}\nspec: {driver: command, command: {program: upgrade, idempotent: true, args: [new]}, clusters: [{context: " + h.Name + "}]}")
+	testenv.Await(t, "its own source's edit to hand it over", func() bool { return h.read("asked") == "1.33.4\n1.33.4" })
+	testenv.Equal(t, h.read("ended"), "yes")
+}
+
 func TestAnotherWorkerWaitsForAProgramThatWasLeftAndCanEndIt(t *testing.T) {
 	e, h := newHubless(t, "")
 	h.setScript(`trap 'echo yes > ended; exit 1' TERM; echo "$REFIT_TO" >> asked; sleep 600 & wait`)
