@@ -17,6 +17,7 @@ create table refit.sources (
     revision    uuid not null default gen_random_uuid(), -- new whenever workers must connect anew
     hub_uid     text,
     observed_at timestamptz,
+    observed_by bigint, -- the task whose reading of the clusters is the stored one
     -- Since when the inventory has had no gap, and its last sign of life by now().
     watched_since timestamptz,
     heard_at      timestamptz

@@ -20,7 +20,7 @@ func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet
 		moving[i] = cluster.Moving
 	}
 	return s.transact(ctx, func(tx pgx.Tx) error {
-		if err := confirmInventory(ctx, tx, task); err != nil {
+		if err := confirmInventory(ctx, tx, task, true); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, `
@@ -47,24 +47,25 @@ func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet
 	})
 }
 
-// ConfirmInventory records that a source's clusters are still as last recorded.
+// ConfirmInventory records that a source's clusters are still as this task last
+// recorded them. It returns ErrLost, too, if another has recorded them since.
 func (s *Store) ConfirmInventory(ctx context.Context, task Task) error {
-	return confirmInventory(ctx, s.pool, task)
+	return confirmInventory(ctx, s.pool, task, false)
 }
 
 // confirmInventory also notes a gap, across which no soak can vouch for health,
 // and lets go of the clusters that have been seen to settle.
-func confirmInventory(ctx context.Context, db querier, task Task) error {
+func confirmInventory(ctx context.Context, db querier, task Task, anew bool) error {
 	return fenced(db.Exec(ctx, `
 		with source as (
-			update refit.sources set observed_at = refit.now(), heard_at = now(),
+			update refit.sources set observed_at = refit.now(), observed_by = $1, heard_at = now(),
 			       watched_since = case when heard_at > now() - interval '2 minutes' then watched_since else refit.now() end
-			where name = (select source from refit.tasks t where `+held+`) returning name),
+			where name = (select source from refit.tasks t where `+held+`) and ($3 or observed_by = $1) returning name),
 		settled as (
 			delete from refit.moving m where source = (select name from source)
 			and since < (select heard_at from refit.sources where name = m.source)
 			and not exists (select from refit.clusters where cluster = m.cluster and moving))
-		select from source`, task.ID, task.Fence))
+		select from source`, task.ID, task.Fence, anew))
 }
 
 // Inventory is a source's clusters as last recorded, without their UIDs, and when that was.

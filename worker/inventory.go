@@ -40,7 +40,8 @@ func (p *post) follow(ctx context.Context, task store.Task) error {
 	return err
 }
 
-// updateInventory writes the clusters only if they differ from those last recorded.
+// updateInventory writes the clusters only if they differ from those that it last
+// recorded, or a survey or a cleanup has recorded its own since.
 func (p *post) updateInventory(ctx context.Context, task store.Task, recorded *[]fleet.Cluster) error {
 	if _, err := p.knownHub(ctx); err != nil {
 		return err
@@ -51,8 +52,11 @@ func (p *post) updateInventory(ctx context.Context, task store.Task, recorded *[
 		return err
 	}
 	if *recorded != nil && reflect.DeepEqual(clusters, *recorded) {
-		return p.Store.ConfirmInventory(ctx, task)
+		if err := p.Store.ConfirmInventory(ctx, task); !errors.Is(err, store.ErrLost) {
+			return err
+		}
 	}
+	*recorded = nil // a write whose reply is lost may still have been made
 	if err := p.Store.RecordInventory(ctx, task, clusters); err != nil {
 		return err
 	}
