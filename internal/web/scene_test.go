@@ -118,7 +118,7 @@ func busyNight(t testing.TB, size int) *scene {
 	testenv.Must(t, err)
 	s.play(13)
 	s.stop()
-	s.Do(`insert into workers (id, sources, expires_at) values ('scenery', '{eu,us,ap}', now() + interval '1h');
+	s.Do(`insert into workers (id, source, expires_at) select 'scenery-' || name, name, now() + interval '1h' from sources;
 		update sources set observed_at = observed_at - interval '47m' where name = 'ap';
 		insert into ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, kept, fault)
 		select 1, 'eu', 'eu', 'v1', 'VSphereMachineTemplate', '', 'fleet', 'edge-07-' || name, kept, fault from (values ('cp-3f9a1c', false, 'still in use'),
