@@ -203,7 +203,6 @@ create table refit.clusters (
     version    text not null,
     unhealthy  text not null,
     since      timestamptz not null default refit.now(), -- it has been healthy, or not
-    moving     boolean not null,
     labels     jsonb not null
 );
 create index clusters_source on refit.clusters (source);
@@ -250,7 +249,7 @@ create table refit.relapses (
 create table refit.moving (
     cluster text primary key,
     source  text not null,
-    labels  jsonb not null,
+    job_id  bigint not null references refit.jobs,
     since   timestamptz not null default now()
 );
 

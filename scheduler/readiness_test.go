@@ -1,6 +1,10 @@
 package scheduler
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/refit-fleet/refit/internal/testenv"
+)
 
 func TestAWaitForASlotIsNotHeldAgainstAClusterThatRecovered(t *testing.T) {
 	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
@@ -42,4 +46,34 @@ func TestEachStepHasTheWholeReadyTimeout(t *testing.T) {
 	th.setUnhealthy("hub/a", "")
 	th.playUntil("2027-01-04 12:00")
 	th.Expect("upgraded", `select state from job_history`)
+}
+
+func TestAWaitForAWorkerIsNotHeldAgainstACluster(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a"))
+	th.setUnhealthy("hub/a", "a blip")
+	th.apply(upgradeAll + `}`)
+	th.playUntil("2027-01-04 09:01")
+	th.stopWorker()
+	th.setTime(at("2027-01-04 09:02"))
+	testenv.Must(t, th.scheduler.pass(t.Context()))
+	th.Expect("queued", `select state from job_history`)
+	th.setTime(at("2027-01-04 10:00"))
+	th.Do(`update sources set heard_at = heard_at - interval '58m'`) // which goes by the real clock
+	th.startWorker()
+	th.playUntil("2027-01-04 10:01")
+	th.setUnhealthy("hub/a", "")
+	th.playUntil("2027-01-04 12:00")
+	th.Expect("upgraded", `select state from job_history`)
+}
+
+func TestWhyNamesTheLimitOnceAClustersRestIsOver(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a pair=1", "hub/b pair=1"))
+	th.setUnhealthy("hub/a", "a blip")
+	th.apply(`Rollout r {clusters: [a], target: {version: 1.33.4}, strategy: {spread: [{label: pair, max: 1}]}}`)
+	th.settle()
+	th.apply(`Rollout other {clusters: [b], target: {version: 1.33.4}}`)
+	th.settle()
+	th.expectWhy("r", "hub/a", "it was not ready: a blip")
+	th.playUntil("2027-01-04 09:05")
+	th.expectWhy("r", "hub/a", "spread allows 1 under way with pair=1")
 }

@@ -80,10 +80,14 @@ func raiseCurtain(t *testing.T, db testenv.Database, config Config, start string
 	testenv.Must(t, th.scheduler.channel.EnsureTasks(t.Context()))
 	th.setTime(at(start))
 	th.apply(`Source hub {driver: capi}`)
-	th.stopWorker = rig.Background(t, func(ctx context.Context) error {
-		return worker.Run(ctx, worker.Config{Store: config.Store, Queue: config.Queue, Log: config.Log, Drivers: th.Clockwork, Inventory: 40 * time.Millisecond})
-	})
+	th.startWorker()
 	return th
+}
+
+func (th *theatre) startWorker() {
+	th.stopWorker = rig.Background(th.t, func(ctx context.Context) error {
+		return worker.Run(ctx, worker.Config{Store: th.store, Queue: th.scheduler.Queue, Log: th.scheduler.Log, Drivers: th.Clockwork, Inventory: 40 * time.Millisecond})
+	})
 }
 
 func (th *theatre) apply(documents ...string) { rig.Apply(th.t, th.store, "tester", documents...) }
@@ -129,11 +133,6 @@ func (th *theatre) playUntil(text string) {
 func (th *theatre) setUnhealthy(id, reason string) {
 	th.SetUnhealthy(id, reason)
 	th.Await(reason, `select reason from cluster_states where cluster = $1`, id)
-}
-
-func (th *theatre) setMoving(id string, moving bool) {
-	th.SetMoving(id, moving)
-	th.Await("t", `select moving = $2 from clusters where cluster = $1`, id, moving)
 }
 
 func (th *theatre) approve(rollout, stage string) {

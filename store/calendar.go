@@ -91,14 +91,17 @@ func (s *Store) world(ctx context.Context, db querier, run LiveRun) (plan.World,
 		labels = append(labels, spread.Label)
 	}
 	err = db.QueryRow(ctx, `
-		with slots as (select source, cluster, labels from refit.jobs where state in ('queued', 'running') and slot),
-		left_moving as (select cluster, labels from refit.moving where cluster not in (select cluster from slots)),
+		with slots as (select source, hub_uid || '/' || cluster_uid as lock, labels from refit.jobs where state in ('queued', 'running') and slot),
+		left_moving as (
+			select distinct on (lock) * from (
+				select hub_uid || '/' || cluster_uid as lock, m.cluster, coalesce(c.labels, j.labels) as labels
+				from refit.moving m join refit.jobs j on j.id = m.job_id left join refit.clusters c on c.cluster = m.cluster) noted
+			where lock not in (select lock from slots) order by lock, cluster),
 		moving as (select labels from slots union all select labels from left_moving)
 		select (select coalesce(jsonb_object_agg(source, jobs), '{}') from (select source, count(*) as jobs from slots group by 1) counts),
 		       (select coalesce(jsonb_object_agg(pair, jobs), '{}') from (
 		            select key || '=' || value as pair, count(*) as jobs from moving, jsonb_each_text(labels) where key = any($1) group by 1) counts),
-		       (select coalesce(jsonb_object_agg(hub_uid || '/' || cluster_uid, m.labels), '{}')
-		        from left_moving m join refit.jobs j on j.run_id = $2 and j.cluster = m.cluster)`,
-		labels, run.ID).Scan(&world.Load.BySource, &world.Load.ByLabel, &world.Load.LeftMoving)
+		       (select coalesce(jsonb_object_agg(lock, jsonb_build_object('cluster', cluster, 'labels', labels)), '{}') from left_moving)`,
+		labels).Scan(&world.Load.BySource, &world.Load.ByLabel, &world.Load.LeftMoving)
 	return world, err
 }

@@ -54,7 +54,7 @@ const (
 			update refit.jobs t set state = 'cancelled', verdict = 'cancelled', slot = false, locked = false, finished_at = refit.now(),
 			       reason = 'the run ended first, and no worker came to withdraw the request: it may still take effect'
 			from refit.runs r where r.id = t.run_id and r.state = 'stopping' and ` + hopeless + ` and ` + inScope + ` returning t.*),
-		moving as (insert into refit.moving (cluster, source, labels) select cluster, source, labels from lost where started on conflict do nothing)
+		moving as (` + noteMoving + ` from lost where started ` + orAgain + `)
 		update refit.steps set outcome = 'cancelled', finished_at = refit.now() where job_id in (select id from lost) and finished_at is null`
 )
 

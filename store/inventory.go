@@ -10,29 +10,31 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 )
 
+// stillWatched holds for a source whose inventory has no gap up to now.
+const stillWatched = `heard_at > now() - interval '2 minutes'`
+
 // RecordInventory replaces what is known of a source's clusters, and notes each
 // version that is new for its cluster. A pending job follows its cluster's labels.
 func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet.Cluster) error {
 	ids, versions, unhealthy := make([]string, len(clusters)), make([]string, len(clusters)), make([]string, len(clusters))
-	labels, moving := make([]map[string]string, len(clusters)), make([]bool, len(clusters))
+	labels := make([]map[string]string, len(clusters))
 	for i, cluster := range clusters {
 		ids[i], versions[i], unhealthy[i], labels[i] = cluster.ID(), clean(cluster.Version), clean(cluster.Unhealthy), labelsOrEmpty(cluster.Labels)
-		moving[i] = cluster.Moving
 	}
 	return s.transact(ctx, func(tx pgx.Tx) error {
 		if err := confirmInventory(ctx, tx, task, true); err != nil {
 			return err
 		}
 		_, err := tx.Exec(ctx, `
-			with seen as (select * from unnest($2::text[], $3::text[], $4::text[], $5::jsonb[], $6::bool[]) seen (cluster, version, unhealthy, labels, moving)),
+			with seen as (select * from unnest($2::text[], $3::text[], $4::text[], $5::jsonb[]) seen (cluster, version, unhealthy, labels)),
 			gone as (delete from refit.clusters where cluster in (select cluster from refit.clusters where source = $1 except select cluster from seen)),
 			changed as (
-				insert into refit.clusters as old (cluster, source, version, unhealthy, labels, moving)
+				insert into refit.clusters as old (cluster, source, version, unhealthy, labels)
 				select * from (
-					select cluster, $1, version, unhealthy, labels, moving from seen
-					except select cluster, source, version, unhealthy, labels, moving from refit.clusters where source = $1) news
+					select cluster, $1, version, unhealthy, labels from seen
+					except select cluster, source, version, unhealthy, labels from refit.clusters where source = $1) news
 				on conflict (cluster) do update set version = excluded.version, unhealthy = excluded.unhealthy, labels = excluded.labels,
-				    moving = excluded.moving, since = case when (old.unhealthy = '') = (excluded.unhealthy = '') then old.since else excluded.since end
+				    since = case when (old.unhealthy = '') = (excluded.unhealthy = '') then old.since else excluded.since end
 				returning cluster, version, labels),
 			relabelled as (
 				update refit.jobs j set labels = changed.labels, asleep_until = null from changed
@@ -42,7 +44,7 @@ func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet
 			insert into refit.versions (cluster, version)
 			select cluster, version from changed c where version <> ''
 			and version is distinct from (select version from refit.versions where cluster = c.cluster order by id desc limit 1)`,
-			task.Source, ids, versions, unhealthy, labels, moving)
+			task.Source, ids, versions, unhealthy, labels)
 		return err
 	})
 }
@@ -53,19 +55,12 @@ func (s *Store) ConfirmInventory(ctx context.Context, task Task) error {
 	return confirmInventory(ctx, s.pool, task, false)
 }
 
-// confirmInventory also notes a gap, across which no soak can vouch for health,
-// and lets go of the clusters that have been seen to settle.
+// confirmInventory also notes a gap, across which nothing can vouch for health.
 func confirmInventory(ctx context.Context, db querier, task Task, anew bool) error {
 	return fenced(db.Exec(ctx, `
-		with source as (
-			update refit.sources set observed_at = refit.now(), observed_by = $1, heard_at = now(),
-			       watched_since = case when heard_at > now() - interval '2 minutes' then watched_since else refit.now() end
-			where name = (select source from refit.tasks t where `+held+`) and ($3 or observed_by = $1) returning name),
-		settled as (
-			delete from refit.moving m where source = (select name from source)
-			and since < (select heard_at from refit.sources where name = m.source)
-			and not exists (select from refit.clusters where cluster = m.cluster and moving))
-		select from source`, task.ID, task.Fence, anew))
+		update refit.sources set observed_at = refit.now(), observed_by = $1, heard_at = now(),
+		       watched_since = case when `+stillWatched+` then watched_since else refit.now() end
+		where name = (select source from refit.tasks t where `+held+`) and ($3 or observed_by = $1)`, task.ID, task.Fence, anew))
 }
 
 // Inventory is a source's clusters as last recorded, without their UIDs, and when that was.

@@ -122,12 +122,6 @@ func (s *Store) Finish(ctx context.Context, hold Hold, state plan.JobState, reas
 	return s.change(ctx, finish, hold, string(state), clean(reason))
 }
 
-// NoteStillMoving records that a job leaves its cluster with a request still at work.
-func (s *Store) NoteStillMoving(ctx context.Context, hold Hold) error {
-	return fenced(s.pool.Exec(ctx, `insert into refit.moving (cluster, source, labels) select cluster, source, labels from refit.jobs t where `+held+`
-		on conflict (cluster) do update set labels = excluded.labels, since = excluded.since`, hold.ID, hold.Fence))
-}
-
 // Yielding is how a job goes back to pending.
 type Yielding struct {
 	Reason string
@@ -149,14 +143,14 @@ func (s *Store) Yield(ctx context.Context, hold Hold, how Yielding) error {
 
 // NoteUnready records that a job's cluster is not ready, and returns for how
 // long it has been so while the run was not paused. Of the time since the last
-// look, only the rest that it was given and its present turn count, unless the
-// inventory shows that it never recovered while it waited for a slot.
-func (s *Store) NoteUnready(ctx context.Context, hold Hold, rest time.Duration) (total time.Duration, err error) {
+// look, at most atMost counts, unless an unbroken inventory shows that it never recovered.
+func (s *Store) NoteUnready(ctx context.Context, hold Hold, atMost time.Duration) (total time.Duration, err error) {
 	err = s.pool.QueryRow(ctx, `
 		update refit.jobs t set unready_at = refit.now(), unready_for = unready_for + case when unready_at is null then '0' else least(
 		       refit.now() - greatest(unready_at, r.resumed_at),
-		       case when not exists (select from refit.clusters where cluster = t.cluster and unhealthy <> '' and since <= unready_at)
-		            then $3 + (refit.now() - queued_at) end) end
-		from refit.runs r where r.id = t.run_id and `+held+` returning unready_for`, hold.ID, hold.Fence, rest).Scan(&total)
+		       case when not exists (select from refit.clusters c join refit.sources s on s.name = c.source
+		                             where cluster = t.cluster and unhealthy <> '' and greatest(since, watched_since) <= unready_at and `+stillWatched+`)
+		            then $3::interval end) end
+		from refit.runs r where r.id = t.run_id and `+held+` returning unready_for`, hold.ID, hold.Fence, atMost).Scan(&total)
 	return total, orElse(err, ErrLost)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/fleet"
@@ -13,9 +14,16 @@ import (
 // sweepsPerSearch spaces out the search for orphans, which lists the hub.
 const sweepsPerSearch = 10
 
-// follow keeps a source's inventory, and sweeps up after its runs, for as long
-// as the shift lasts.
+// follow keeps a source's inventory, and sees to what its runs left behind, for
+// as long as the shift lasts.
 func (p *post) follow(ctx context.Context, task store.Task) error {
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	// Apart, so that an unreachable cluster does not make the inventory stale.
+	watching.Go(func() { p.watchLeftMoving(ctx) })
+
 	inventory, sweep := time.NewTicker(p.Inventory), time.NewTicker(p.Sweep)
 	defer inventory.Stop()
 	defer sweep.Stop()

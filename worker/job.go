@@ -33,6 +33,7 @@ type job struct {
 	changed <-chan struct{}
 	pause   *backoff
 
+	claimedAt time.Time
 	// doubtful is set while the driver's cache may lack a write of this job's:
 	// one by an earlier holder, or one whose reply was lost.
 	doubtful bool
@@ -57,7 +58,7 @@ func (p *post) upgrade(ctx context.Context, claimed store.Job) error {
 		}
 	}()
 	j := &job{Job: claimed, post: p, store: p.Store, driver: p.driver, changed: changed, pause: newBackoff(),
-		doubtful: claimed.Started || claimed.Verdict != "", notedAt: time.Now(),
+		doubtful: claimed.Started || claimed.Verdict != "", claimedAt: time.Now(), notedAt: time.Now(),
 		log: p.log.With("rollout", claimed.Rollout, "run", claimed.Run, "cluster", claimed.Cluster.ID(), "job", claimed.ID)}
 	if j.Verdict != "" {
 		return j.finish(ctx)
@@ -260,7 +261,8 @@ func (j *job) putOff(ctx context.Context, seen fleet.Observation, reason string)
 	timeout := j.Spec.Strategy.ReadyTimeout
 	var unreadyFor time.Duration
 	if err := j.record(ctx, func() (err error) {
-		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold, plan.RetryAfter(j.UnreadyFor, timeout.Std()))
+		// The rest that it was given and this turn count; a wait for a slot or a worker does not.
+		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold, plan.RetryAfter(j.UnreadyFor, timeout.Std())+time.Since(j.claimedAt))
 		return err
 	}); err != nil {
 		return err

@@ -64,6 +64,15 @@ func (c Cluster) outstanding(step Step, last bool) bool {
 // Irrevocable is what the record says of a request that is still at work.
 const Irrevocable = "the request cannot be taken back, so the cluster may still change"
 
+// Unseen is the observation of a cluster that cannot be read. A request may be at work on it for all that.
+func Unseen(cause string, started bool) fleet.Observation {
+	seen := fleet.Observation{Unknown: cause, NotReady: cause, Waiting: cause, Progress: fleet.UnderWay, Moving: true}
+	if started {
+		seen.Irrevocable = Irrevocable
+	}
+	return seen
+}
+
 // Work is how far a job has come.
 type Work struct {
 	Goal    fleet.Goal
@@ -103,7 +112,7 @@ func (c Cluster) Judge(work Work) (seen fleet.Observation, next Step) {
 	} else {
 		seen.Failure = ""
 	}
-	if moving := c.Moving(); work.Started && moving != "" {
+	if seen.Moving = c.Moving() != ""; work.Started && seen.Moving {
 		seen.Irrevocable = Irrevocable
 	}
 	return seen, next

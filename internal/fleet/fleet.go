@@ -49,8 +49,6 @@ type Cluster struct {
 	Version string
 	// Unhealthy says why the cluster is not fit for work; empty if it is.
 	Unhealthy string
-	// Moving is set while a request is at work on it.
-	Moving bool
 }
 
 // Goal is a rollout's target as resolved for one cluster. It is fixed for the run.
@@ -128,6 +126,8 @@ type Observation struct {
 	Standing bool
 	// Irrevocable is set while one that the platform cannot take back is at work.
 	Irrevocable string
+	// Moving is set unless the cluster is seen at rest on what anyone has asked of it.
+	Moving bool
 	// Undone is a step that the job saw through, and whose request has been put back since.
 	Undone string
 	// RecheckIn is how soon the answer may change with no event from the hub.

@@ -113,7 +113,7 @@ func (a *Admission) Offer(candidate Candidate) {
 	if candidate.Drifted {
 		room, released = &a.Room.Slots, &a.Jobs
 	}
-	if *room == 0 || a.locked[candidate.Lock] || candidate.Drifted && a.world.crowded(candidate, spreads) != "" {
+	if *room == 0 || a.locked[candidate.Lock] || candidate.Drifted && a.world.crowded(candidate, spreads) {
 		return
 	}
 	if verdict := a.world.Ask(a.run.Rollout, a.run.Spec, candidate, a.now); verdict.Closed != "" {

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/refit-fleet/refit/internal/spec"
 )
@@ -11,14 +12,19 @@ import (
 // for the labels that the run spreads over.
 type Load struct {
 	BySource, ByLabel map[string]int
-	// LeftMoving holds, by lock, the labels under which ByLabel already counts
-	// those of the run's clusters that a job left moving.
-	LeftMoving map[string]map[string]string
+	// LeftMoving holds, by lock, those in ByLabel that have no slot.
+	LeftMoving map[string]Unsettled
+}
+
+// Unsettled is a cluster that a job left moving.
+type Unsettled struct {
+	Cluster string
+	Labels  map[string]string
 }
 
 // counts reports whether a cluster is in ByLabel already, under its value of a label.
 func (l Load) counts(candidate Candidate, label string) bool {
-	value, labelled := l.LeftMoving[candidate.Lock][label]
+	value, labelled := l.LeftMoving[candidate.Lock].Labels[label]
 	return labelled && value == candidate.Labels[label]
 }
 
@@ -29,6 +35,17 @@ func (l Load) beside(candidate Candidate, label string) int {
 		count--
 	}
 	return count
+}
+
+// leftBeside names the first cluster that was left moving with a candidate's value of a label.
+func (l Load) leftBeside(candidate Candidate, label string) (cluster string) {
+	for lock, left := range l.LeftMoving {
+		value, labelled := left.Labels[label]
+		if labelled && value == candidate.Labels[label] && lock != candidate.Lock && (cluster == "" || left.Cluster < cluster) {
+			cluster = left.Cluster
+		}
+	}
+	return cluster
 }
 
 // Add counts a cluster in or, with a negative delta, out.
@@ -45,15 +62,34 @@ func (l Load) clone() Load {
 	return Load{maps.Collect(maps.All(l.BySource)), maps.Collect(maps.All(l.ByLabel)), l.LeftMoving}
 }
 
-// crowded says which limit across runs a candidate would break; empty for none.
-func (w World) crowded(candidate Candidate, spreads []spec.Spread) string {
-	if limit := w.SourceLimits[candidate.Source]; limit > 0 && w.Load.BySource[candidate.Source] >= limit {
-		return fmt.Sprintf("source %s has its maxConcurrency of %d under way", candidate.Source, limit)
+// sourceFull reports whether a candidate would break its source's maxConcurrency.
+func (w World) sourceFull(candidate Candidate) bool {
+	limit := w.SourceLimits[candidate.Source]
+	return limit > 0 && w.Load.BySource[candidate.Source] >= limit
+}
+
+// fullSpread is the index of the first spread that a candidate would break; -1 for none.
+func (w World) fullSpread(candidate Candidate, spreads []spec.Spread) int {
+	return slices.IndexFunc(spreads, func(spread spec.Spread) bool {
+		_, labelled := candidate.Labels[spread.Label]
+		return labelled && w.Load.beside(candidate, spread.Label) >= spread.Max
+	})
+}
+
+// crowded reports whether a candidate would break a limit across runs.
+func (w World) crowded(candidate Candidate, spreads []spec.Spread) bool {
+	return w.sourceFull(candidate) || w.fullSpread(candidate, spreads) >= 0
+}
+
+// crowding says which limit a crowded candidate would break.
+func (w World) crowding(candidate Candidate, spreads []spec.Spread) string {
+	if w.sourceFull(candidate) {
+		return fmt.Sprintf("source %s has its maxConcurrency of %d under way", candidate.Source, w.SourceLimits[candidate.Source])
 	}
-	for _, spread := range spreads {
-		if value, labelled := candidate.Labels[spread.Label]; labelled && w.Load.beside(candidate, spread.Label) >= spread.Max {
-			return fmt.Sprintf("spread allows %d under way with %s=%s", spread.Max, spread.Label, value)
-		}
+	spread := spreads[w.fullSpread(candidate, spreads)]
+	reason := fmt.Sprintf("spread allows %d under way with %s=%s", spread.Max, spread.Label, candidate.Labels[spread.Label])
+	if left := w.Load.leftBeside(candidate, spread.Label); left != "" {
+		reason += ", and " + left + " was left moving and has not settled"
 	}
-	return ""
+	return reason
 }

@@ -44,13 +44,13 @@ func Why(run Run, job Standing, world World, now time.Time) (reason string, unti
 	if verdict := world.Ask(run.Rollout, run.Spec, job.Candidate, now); verdict.Closed != "" {
 		return verdict.Closed, verdict.Until
 	}
-	switch crowded := world.crowded(job.Candidate, run.Spec.Strategy.Spread); {
+	switch spreads := run.Spec.Strategy.Spread; {
 	case job.Holder != "":
 		return "rollout " + job.Holder + " is working on it", until
+	case job.Drifted && !job.RetryAt.After(now) && world.crowded(job.Candidate, spreads):
+		return world.crowding(job.Candidate, spreads), until
 	case job.Rank == RankNotReady && job.Reason != "":
 		return NotReadyReason + job.Reason, job.RetryAt
-	case job.Drifted && crowded != "":
-		return crowded, until
 	case run.Slots > 0 && run.Spec.Strategy.Mode == spec.ModeBatch:
 		return fmt.Sprintf("it waits for batch %d to end, which has %d under way", run.LastBatch, run.Slots), until
 	case run.Slots > 0:

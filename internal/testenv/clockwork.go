@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,13 +35,14 @@ type gear struct {
 	starts []time.Time
 	// failure is the platform's verdict on any step that it is asked for.
 	failure string
+	moving  bool
 }
 
 // NewClockwork makes a fleet at a time. The clusters need a source, a name and a version.
 func NewClockwork(now time.Time, steps []string, takes time.Duration, clusters []fleet.Cluster) *Clockwork {
 	c := &Clockwork{steps: steps, takes: takes, now: now, clusters: map[string]*gear{}}
 	for _, cluster := range clusters {
-		cluster.UID = cluster.ID()
+		cluster.UID = cmp.Or(cluster.UID, cluster.ID())
 		c.clusters[cluster.ID()] = &gear{Cluster: cluster, ends: map[string]time.Time{}}
 	}
 	return c
@@ -67,7 +69,7 @@ func (c *Clockwork) SetUnhealthy(id, reason string) {
 func (c *Clockwork) SetMoving(id string, moving bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.clusters[id].Moving = moving
+	c.clusters[id].moving = moving
 }
 
 // SetFailure has a cluster's steps fail for a reason, once their time is up.
@@ -95,17 +97,17 @@ func (c *Clockwork) Starts() map[string][]time.Time {
 	return starts
 }
 
-// Open implements worker.Opener.
-func (c *Clockwork) Open(source string, _ spec.Source) (driver.Driver, error) {
-	return clockworkSource{c, source}, nil
+// Open implements worker.Opener. A source is its own hub, unless its context names another.
+func (c *Clockwork) Open(source string, given spec.Source) (driver.Driver, error) {
+	return clockworkSource{c, source, cmp.Or(given.Context, source)}, nil
 }
 
 func (c *Clockwork) observe(id, version, open string) fleet.Observation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	cluster := c.clusters[id]
-	seen := fleet.Observation{NotReady: cluster.Unhealthy}
-	if cluster.Moving {
+	seen := fleet.Observation{NotReady: cluster.Unhealthy, Moving: cluster.moving}
+	if seen.Moving {
 		seen.Irrevocable = "it is still moving"
 	}
 	for _, step := range c.steps {
@@ -131,10 +133,10 @@ func (c *Clockwork) observe(id, version, open string) fleet.Observation {
 
 type clockworkSource struct {
 	*Clockwork
-	source string
+	source, hub string
 }
 
-func (s clockworkSource) Identity(context.Context) (string, error) { return s.source, nil }
+func (s clockworkSource) Identity(context.Context) (string, error) { return s.hub, nil }
 
 func (s clockworkSource) Clusters(context.Context) (clusters []fleet.Cluster, _ error) {
 	s.mu.Lock()

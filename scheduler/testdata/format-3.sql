@@ -126,7 +126,6 @@ CREATE TABLE refit.clusters (
     version text NOT NULL,
     unhealthy text NOT NULL,
     since timestamp with time zone DEFAULT refit.now() NOT NULL,
-    moving boolean NOT NULL,
     labels jsonb NOT NULL
 );
 CREATE TABLE refit.jobs (
@@ -314,7 +313,7 @@ CREATE TABLE refit.migrations (
 CREATE TABLE refit.moving (
     cluster text NOT NULL,
     source text NOT NULL,
-    labels jsonb NOT NULL,
+    job_id bigint NOT NULL,
     since timestamp with time zone DEFAULT now() NOT NULL
 );
 CREATE TABLE refit.outbox (
@@ -504,10 +503,10 @@ CREATE TABLE refit.workers (
     source text NOT NULL,
     expires_at timestamp with time zone NOT NULL
 );
-INSERT INTO refit.clusters VALUES ('hub/b', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', false, '{"env": "prod"}');
-INSERT INTO refit.clusters VALUES ('hub/c', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', false, '{"env": "prod"}');
-INSERT INTO refit.clusters VALUES ('hub/d', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', false, '{"env": "prod"}');
-INSERT INTO refit.clusters VALUES ('hub/a', 'hub', '1.33.4', '', '2027-01-04 00:30:00+00', false, '{"env": "lab"}');
+INSERT INTO refit.clusters VALUES ('hub/c', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', '{"env": "prod"}');
+INSERT INTO refit.clusters VALUES ('hub/d', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', '{"env": "prod"}');
+INSERT INTO refit.clusters VALUES ('hub/b', 'hub', '1.32.9', '', '2027-01-04 00:30:00+00', '{"env": "prod"}');
+INSERT INTO refit.clusters VALUES ('hub/a', 'hub', '1.33.4', '', '2027-01-04 00:30:00+00', '{"env": "lab"}');
 INSERT INTO refit.documents VALUES ('Catalog', 'stable', '{"versions": [{"version": "1.32.9"}, {"version": "1.33.4"}, {"version": "1.33.5"}]}');
 INSERT INTO refit.documents VALUES ('Window', 'nightly', '{"cron": "0 1 * * *", "duration": "4h", "finishBy": true, "timeZone": "UTC"}');
 INSERT INTO refit.documents VALUES ('Freeze', 'peak', '{"from": "2027-02-01", "allow": {"changes": ["patch"]}, "until": "2027-02-03", "reason": "sales", "selector": "env=prod", "timeZone": "UTC"}');
@@ -533,32 +532,32 @@ INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (19, '2027-01-04 02:00:0
 INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (20, '2027-01-04 02:00:00+00', 'stage.opened', 'minor', 1, NULL, NULL, '{"stage": "rest", "plan_digest": "sha256:fc4a9f08ee225e1447c66b5b164b6f7adfab48000a36acb28bb2e8fa9c2fc845"}');
 INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (21, '2027-01-04 02:00:00+00', 'job.queued', 'minor', 1, 'hub/b', NULL, '{"batch": 2, "stage": "rest", "job_id": 2}');
 INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (22, '2027-01-04 02:00:00+00', 'job.queued', 'minor', 1, 'hub/c', NULL, '{"batch": 2, "stage": "rest", "job_id": 3}');
-INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (23, '2027-01-04 02:00:00+00', 'job.running', 'minor', 1, 'hub/c', NULL, '{"batch": 2, "stage": "rest", "job_id": 3}');
-INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (24, '2027-01-04 02:00:00+00', 'job.running', 'minor', 1, 'hub/b', NULL, '{"batch": 2, "stage": "rest", "job_id": 2}');
-INSERT INTO refit.installation VALUES (true, 'c8ced18b', false, 'c97ceb3b-fca2-4119-9a3a-4ca12dcd274b');
+INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (23, '2027-01-04 02:00:00+00', 'job.running', 'minor', 1, 'hub/b', NULL, '{"batch": 2, "stage": "rest", "job_id": 2}');
+INSERT INTO refit.events OVERRIDING SYSTEM VALUE VALUES (24, '2027-01-04 02:00:00+00', 'job.running', 'minor', 1, 'hub/c', NULL, '{"batch": 2, "stage": "rest", "job_id": 3}');
+INSERT INTO refit.installation VALUES (true, '6c814509', false, '2b4cc478-0ddf-4779-9a1f-4c07cf04e99a');
 INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (4, 1, 'hub', 'hub/d', '', 'd', 'hub/d', 'hub', '{"env": "prod"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 1, 'rest', 4, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'pending', NULL, '', NULL, NULL, false, false, false, NULL, 0, NULL, NULL, NULL, 0, NULL, NULL, NULL);
-INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'hub', 'hub/a', '', 'a', 'hub/a', 'hub', '{"env": "lab"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 0, 'lab', 1, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'upgraded', 'upgraded', '', 1, NULL, false, false, true, 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, 'CZFNYZJA3DP7233BVBL54465CC', '2026-12-26 01:44:42.70232+00', '2026-12-26 01:44:42.70232+00', 0, '2027-01-04 01:00:00+00', '2027-01-04 01:00:00+00', '2027-01-04 02:00:00+00');
-INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'hub', 'hub/c', '', 'c', 'hub/c', 'hub', '{"env": "prod"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 1, 'rest', 3, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'running', NULL, '', 2, NULL, true, true, true, 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, 'PJO6B75D7VSXCRLXTC2WLXX25Z', '2026-12-26 01:44:42.820506+00', '2026-12-26 01:44:42.820506+00', 0, '2027-01-04 02:00:00+00', '2027-01-04 02:00:00+00', NULL);
-INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'hub', 'hub/b', '', 'b', 'hub/b', 'hub', '{"env": "prod"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 1, 'rest', 2, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'running', NULL, '', 2, NULL, true, true, true, 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, '5TEJAKMLAKZBD7W2TYRJGZYTWU', '2026-12-26 01:44:42.820506+00', '2026-12-26 01:44:42.820506+00', 0, '2027-01-04 02:00:00+00', '2027-01-04 02:00:00+00', NULL);
+INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'hub', 'hub/a', '', 'a', 'hub/a', 'hub', '{"env": "lab"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 0, 'lab', 1, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'upgraded', 'upgraded', '', 1, NULL, false, false, true, '4L53MMOFA25MBPN3GRTBFW3NH6', 1, 'P3S52JVOEYTQFKZUDJCM6DQDAW', '2026-12-26 06:53:08.689015+00', '2026-12-26 06:53:08.689015+00', 0, '2027-01-04 01:00:00+00', '2027-01-04 01:00:00+00', '2027-01-04 02:00:00+00');
+INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'hub', 'hub/b', '', 'b', 'hub/b', 'hub', '{"env": "prod"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 1, 'rest', 2, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'running', NULL, '', 2, NULL, true, true, true, '4L53MMOFA25MBPN3GRTBFW3NH6', 1, '3LUPULQYPHYL5VZLCQLQ4IA5KQ', '2026-12-26 06:53:09.006106+00', '2026-12-26 06:53:09.006106+00', 0, '2027-01-04 02:00:00+00', '2027-01-04 02:00:00+00', NULL);
+INSERT INTO refit.jobs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'hub', 'hub/c', '', 'c', 'hub/c', 'hub', '{"env": "prod"}', '{"hops": [{"from": "1.32.9", "version": "1.33.4"}], "version": "1.33.4"}', '["control plane", "workers"]', '1.32.9', '1.33.4', 1, 'rest', 3, true, 0, NULL, 'minor', 'control plane', NULL, '00:00:00', 'running', NULL, '', 2, NULL, true, true, true, '4L53MMOFA25MBPN3GRTBFW3NH6', 1, 'BU2RYR6SCDPPYA5V7OSWLDW57B', '2026-12-26 06:53:09.006106+00', '2026-12-26 06:53:09.006106+00', 0, '2027-01-04 02:00:00+00', '2027-01-04 02:00:00+00', NULL);
 INSERT INTO refit.ledger OVERRIDING SYSTEM VALUE VALUES (1, 1, 'hub', 'hub', 'v1', 'ConfigMap', 'configmaps', 'fleet', 'refit-copy', 'c0ffee', false, '', '2027-01-04 02:00:00+00', NULL);
-INSERT INTO refit.migrations VALUES (1, '2026-12-26 01:44:42.417362+00');
-INSERT INTO refit.migrations VALUES (2, '2026-12-26 01:44:42.417362+00');
-INSERT INTO refit.migrations VALUES (3, '2026-12-26 01:44:42.417362+00');
+INSERT INTO refit.migrations VALUES (1, '2026-12-26 06:53:07.866841+00');
+INSERT INTO refit.migrations VALUES (2, '2026-12-26 06:53:07.866841+00');
+INSERT INTO refit.migrations VALUES (3, '2026-12-26 06:53:07.866841+00');
 INSERT INTO refit.requests VALUES ('chg-1', '{"paused": false, "target": {"version": "1.33.4"}, "actions": {"deleteObjects": true}, "clusters": ["nowhere"], "strategy": {"mode": "Batch", "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 1}}');
 INSERT INTO refit.rollouts VALUES ('weekly', '{"all": true, "paused": false, "target": {"version": "1.33.5"}, "actions": {"deleteObjects": true}, "sources": ["hub"], "schedule": {"cron": "0 0 11 1 *", "timeZone": "UTC"}, "strategy": {"mode": "Batch", "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 4}}', '2027-01-11 00:00:00+00', false);
 INSERT INTO refit.rollouts VALUES ('minor', '{"all": true, "paused": false, "stages": [{"name": "lab", "selector": "env=lab", "approveBefore": true}], "target": {"version": "1.33.4"}, "actions": {"after": {"addLabels": {"done": "yes"}}, "deleteObjects": true}, "sources": ["hub"], "strategy": {"mode": "Batch", "spread": [{"max": 2, "label": "env"}], "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 2}, "changeRef": "CHG-4711"}', NULL, false);
 INSERT INTO refit.rollouts VALUES ('chg-1', '{"paused": false, "target": {"version": "1.33.4"}, "actions": {"deleteObjects": true}, "sources": ["hub"], "clusters": ["nowhere"], "strategy": {"mode": "Batch", "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 1}}', NULL, false);
-INSERT INTO refit.runs OVERRIDING SYSTEM VALUE VALUES (2, 'chg-1', 1, '9df892bc66af', '{"paused": false, "target": {"version": "1.33.4"}, "actions": {"deleteObjects": true}, "sources": ["hub"], "clusters": ["nowhere"], "strategy": {"mode": "Batch", "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 1}}', '{"kind": "Catalog", "spec": {"versions": [{"version": "1.32.9"}, {"version": "1.33.4"}, {"version": "1.33.5"}]}, "metadata": {"name": "stable"}, "apiVersion": "refit.dev/v1"}', '00:10:00', NULL, 'ci', 'failed', 'failed', false, 'cluster "nowhere" is not in any of the rollout''s sources', '[]', NULL, -1, false, NULL, '2027-01-04 00:30:00+00', NULL, NULL, '2027-01-04 00:30:00+00');
-INSERT INTO refit.runs OVERRIDING SYSTEM VALUE VALUES (1, 'minor', 1, '0156a6fd2482', '{"all": true, "paused": false, "stages": [{"name": "lab", "selector": "env=lab", "approveBefore": true}], "target": {"version": "1.33.4"}, "actions": {"after": {"addLabels": {"done": "yes"}}, "deleteObjects": true}, "sources": ["hub"], "strategy": {"mode": "Batch", "spread": [{"max": 2, "label": "env"}], "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 2}, "changeRef": "CHG-4711"}', '{"kind": "Catalog", "spec": {"versions": [{"version": "1.32.9"}, {"version": "1.33.4"}, {"version": "1.33.5"}]}, "metadata": {"name": "stable"}, "apiVersion": "refit.dev/v1"}', '00:10:00', NULL, 'refit/tester', 'running', NULL, false, '', '[{"name": "lab", "drifted": 1, "clusters": 1}, {"name": "rest", "drifted": 3, "clusters": 3}]', 'sha256:fc4a9f08ee225e1447c66b5b164b6f7adfab48000a36acb28bb2e8fa9c2fc845', 1, false, NULL, '2027-01-04 00:30:00+00', '2027-01-04 01:00:00+00', NULL, NULL);
-INSERT INTO refit.sources VALUES ('hub', '{"driver": "capi"}', false, 'd62708ee-27e6-40b1-aefa-23314fb79271', 'hub', '2027-01-04 02:00:00+00', 1, '2027-01-04 00:30:00+00', '2026-12-26 01:44:42.831623+00');
+INSERT INTO refit.runs OVERRIDING SYSTEM VALUE VALUES (2, 'chg-1', 1, '7359e9f171ff', '{"paused": false, "target": {"version": "1.33.4"}, "actions": {"deleteObjects": true}, "sources": ["hub"], "clusters": ["nowhere"], "strategy": {"mode": "Batch", "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 1}}', '{"kind": "Catalog", "spec": {"versions": [{"version": "1.32.9"}, {"version": "1.33.4"}, {"version": "1.33.5"}]}, "metadata": {"name": "stable"}, "apiVersion": "refit.dev/v1"}', '00:10:00', NULL, 'ci', 'failed', 'failed', false, 'cluster "nowhere" is not in any of the rollout''s sources', '[]', NULL, -1, false, NULL, '2027-01-04 00:30:00+00', NULL, NULL, '2027-01-04 00:30:00+00');
+INSERT INTO refit.runs OVERRIDING SYSTEM VALUE VALUES (1, 'minor', 1, '0be9358bc6e7', '{"all": true, "paused": false, "stages": [{"name": "lab", "selector": "env=lab", "approveBefore": true}], "target": {"version": "1.33.4"}, "actions": {"after": {"addLabels": {"done": "yes"}}, "deleteObjects": true}, "sources": ["hub"], "strategy": {"mode": "Batch", "spread": [{"max": 2, "label": "env"}], "maxFailures": 0, "stepTimeout": "2h", "readyTimeout": "10m", "maxConcurrency": 2}, "changeRef": "CHG-4711"}', '{"kind": "Catalog", "spec": {"versions": [{"version": "1.32.9"}, {"version": "1.33.4"}, {"version": "1.33.5"}]}, "metadata": {"name": "stable"}, "apiVersion": "refit.dev/v1"}', '00:10:00', NULL, 'refit/tester', 'running', NULL, false, '', '[{"name": "lab", "drifted": 1, "clusters": 1}, {"name": "rest", "drifted": 3, "clusters": 3}]', 'sha256:fc4a9f08ee225e1447c66b5b164b6f7adfab48000a36acb28bb2e8fa9c2fc845', 1, false, NULL, '2027-01-04 00:30:00+00', '2027-01-04 01:00:00+00', NULL, NULL);
+INSERT INTO refit.sources VALUES ('hub', '{"driver": "capi"}', false, 'bbdc8937-f464-40bd-b7c5-ab9e77f4dd21', 'hub', '2027-01-04 02:00:00+00', 1, '2027-01-04 00:30:00+00', '2026-12-26 06:53:09.158999+00');
 INSERT INTO refit.stage_approvals VALUES (1, 'lab', 'refit/tester', '2027-01-04 00:30:00+00');
 INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (1, 1, 'hub', 'control plane', 'control plane', '2027-01-04 03:00:00+00', true, 'done', '', '2027-01-04 01:00:00+00', '2027-01-04 01:30:00+00', 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
 INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (2, 1, 'hub', 'workers', 'workers', '2027-01-04 03:30:00+00', true, 'done', '', '2027-01-04 01:30:00+00', '2027-01-04 02:00:00+00', 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
-INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (4, 2, 'hub', 'control plane', 'control plane', '2027-01-04 04:00:00+00', false, NULL, '', '2027-01-04 02:00:00+00', NULL, 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
-INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (3, 3, 'hub', 'control plane', 'control plane', '2027-01-04 04:00:00+00', false, NULL, '', '2027-01-04 02:00:00+00', NULL, 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
-INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (1, 'inventory', 'hub', NULL, 'running', '', 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, 'TAC3ZWBZISAW7VHU5VZQZ6Q44G', '2026-12-26 01:44:42.54684+00', '2026-12-26 01:44:42.54684+00', 0);
-INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (2, 'survey', 'hub', 1, 'done', '', 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, 'N3XRIQSBDD6JQMSOOV5Z3YH5CO', '2026-12-26 01:44:42.576002+00', '2026-12-26 01:44:42.576002+00', 0);
-INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (3, 'survey', 'hub', 2, 'done', '', 'ZBWDKQHCD4SN7XYKSNMVIGKTOW', 1, 'G7OD2XVAUOSFKV2E4XKZHWJMKF', '2026-12-26 01:44:42.639409+00', '2026-12-26 01:44:42.639409+00', 0);
+INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (3, 2, 'hub', 'control plane', 'control plane', '2027-01-04 04:00:00+00', false, NULL, '', '2027-01-04 02:00:00+00', NULL, 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
+INSERT INTO refit.steps OVERRIDING SYSTEM VALUE VALUES (4, 3, 'hub', 'control plane', 'control plane', '2027-01-04 04:00:00+00', false, NULL, '', '2027-01-04 02:00:00+00', NULL, 'nightly', '2027-01-04 01:00:00+00', '2027-01-04 05:00:00+00', NULL);
+INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (1, 'inventory', 'hub', NULL, 'running', '', '4L53MMOFA25MBPN3GRTBFW3NH6', 1, 'NBAKVXQ52HKJQYZI624JCKFBZB', '2026-12-26 06:53:08.169826+00', '2026-12-26 06:53:08.169826+00', 0);
+INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (2, 'survey', 'hub', 1, 'done', '', '4L53MMOFA25MBPN3GRTBFW3NH6', 1, 'YAJAGNGZKYVZSAVB7EWD5QGT6Z', '2026-12-26 06:53:08.259337+00', '2026-12-26 06:53:08.259337+00', 0);
+INSERT INTO refit.tasks OVERRIDING SYSTEM VALUE VALUES (3, 'survey', 'hub', 2, 'done', '', '4L53MMOFA25MBPN3GRTBFW3NH6', 1, '7HH6YAMYWMJC6OU7XD6C7MES2R', '2026-12-26 06:53:08.474127+00', '2026-12-26 06:53:08.474127+00', 0);
 INSERT INTO refit.unannounced VALUES (1);
 INSERT INTO refit.unannounced VALUES (2);
 INSERT INTO refit.unannounced VALUES (3);
@@ -583,10 +582,10 @@ INSERT INTO refit.unannounced VALUES (21);
 INSERT INTO refit.unannounced VALUES (22);
 INSERT INTO refit.unannounced VALUES (23);
 INSERT INTO refit.unannounced VALUES (24);
-INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (1, 'hub/b', '1.32.9', '2027-01-04 00:30:00+00');
-INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (2, 'hub/c', '1.32.9', '2027-01-04 00:30:00+00');
+INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (1, 'hub/c', '1.32.9', '2027-01-04 00:30:00+00');
+INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (2, 'hub/a', '1.32.9', '2027-01-04 00:30:00+00');
 INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (3, 'hub/d', '1.32.9', '2027-01-04 00:30:00+00');
-INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (4, 'hub/a', '1.32.9', '2027-01-04 00:30:00+00');
+INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (4, 'hub/b', '1.32.9', '2027-01-04 00:30:00+00');
 INSERT INTO refit.versions OVERRIDING SYSTEM VALUE VALUES (5, 'hub/a', '1.33.4', '2027-01-04 02:00:00+00');
 SELECT pg_catalog.setval('refit.events_id_seq', 24, true);
 SELECT pg_catalog.setval('refit.jobs_id_seq', 4, true);
@@ -690,6 +689,8 @@ ALTER TABLE ONLY refit.jobs
     ADD CONSTRAINT jobs_run_id_fkey FOREIGN KEY (run_id) REFERENCES refit.runs(id);
 ALTER TABLE ONLY refit.ledger
     ADD CONSTRAINT ledger_run_id_fkey FOREIGN KEY (run_id) REFERENCES refit.runs(id);
+ALTER TABLE ONLY refit.moving
+    ADD CONSTRAINT moving_job_id_fkey FOREIGN KEY (job_id) REFERENCES refit.jobs(id);
 ALTER TABLE ONLY refit.records
     ADD CONSTRAINT records_source_fkey FOREIGN KEY (source) REFERENCES refit.sources(name) ON DELETE CASCADE;
 ALTER TABLE ONLY refit.relapses

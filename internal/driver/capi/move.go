@@ -35,7 +35,7 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 		return fleet.Observation{Cluster: fleet.Cluster{Ref: job.Cluster}, Blocked: "Giant Swarm manages the cluster now", Progress: fleet.UnderWay}, nil
 	}
 	model, read := taken.model(nil), &basis{snapshot: taken}
-	seen, unknown := taken.unknown(d.Source, model)
+	seen, unknown := taken.unknown(d.Source, model, job.Started)
 	if !unknown {
 		polling := d.askNodes(ctx, taken, model)
 		seen, read.next = model.Judge(job.Work())

@@ -85,23 +85,25 @@ func (s snapshot) ref(source string) fleet.Ref {
 func (s snapshot) listed(source string, model drift.Cluster) fleet.Cluster {
 	listed := fleet.Cluster{Ref: s.ref(source), Labels: s.cluster.Labels, Unhealthy: cmp.Or(s.unreadable, model.Failure, model.Unhealthy)}
 	if len(s.units) > 0 {
-		listed.Version, listed.Moving = model.Running().String(), model.Moving() != ""
+		listed.Version = model.Running().String()
 	}
 	return listed
 }
 
 // unknown is the observation of a cluster that cannot be compared with anything, if this is one.
-func (s snapshot) unknown(source string, model drift.Cluster) (fleet.Observation, bool) {
+func (s snapshot) unknown(source string, model drift.Cluster, started bool) (fleet.Observation, bool) {
 	cause := s.unreadable
 	if cause == "" {
 		cause = model.Unusable()
 	}
-	return fleet.Observation{Cluster: s.listed(source, model), Unknown: cause, NotReady: cause, Waiting: cause, Progress: fleet.UnderWay}, cause != ""
+	seen := drift.Unseen(cause, started)
+	seen.Cluster = s.listed(source, model)
+	return seen, cause != ""
 }
 
 // find surveys one cluster.
 func (s snapshot) find(source string, model drift.Cluster, request driver.Request, router *catalog.Router) fleet.Finding {
-	if seen, unknown := s.unknown(source, model); unknown {
+	if seen, unknown := s.unknown(source, model, false); unknown {
 		seen.Blocked = seen.Unknown // with no version to start from, there is no route to pin
 		return fleet.Finding{Observation: seen}
 	}

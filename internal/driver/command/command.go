@@ -96,7 +96,7 @@ func (d *Driver) Observe(ctx context.Context, job driver.Job) (fleet.Observation
 }
 
 func (d *Driver) judge(r *reading, job driver.Job, e *execution) fleet.Observation {
-	seen := fleet.Observation{Cluster: r.Cluster, NotReady: r.Unhealthy}
+	seen := fleet.Observation{Cluster: r.Cluster, NotReady: r.Unhealthy, Moving: r.Unhealthy != ""}
 	if !r.server.Valid() {
 		seen.Unknown = r.Unhealthy
 	}

@@ -42,7 +42,6 @@ func (d *Driver) read(ctx context.Context, listed spec.ListedCluster, nodeSelect
 			r.Unhealthy = cmp.Or(r.Unhealthy, "Node "+node.Name+" is not ready")
 		}
 	}
-	r.Moving = r.Unhealthy != ""
 	return r
 }
 

@@ -51,9 +51,6 @@ func listed(source string, member capi.Member) fleet.Cluster {
 		Labels: member.Labels, Version: member.Labels[drift.ReleaseLabel], Unhealthy: cmp.Or(member.Model.Failure, member.Model.Unhealthy)}
 	if vintage(member) {
 		cluster.Version = member.Annotations[deployedAnnotation]
-		cluster.Moving = member.Upgrading.True() || cluster.Version != member.Labels[drift.ReleaseLabel]
-	} else {
-		cluster.Moving = member.Model.Moving() != ""
 	}
 	return cluster
 }
@@ -102,7 +99,7 @@ func stepTo(hop fleet.Hop) string { return "release to " + hop.Version }
 
 func (r *reading) judge(job driver.Job) (seen fleet.Observation) {
 	if r.unreadable != "" {
-		return fleet.Observation{Unknown: r.unreadable, NotReady: r.unreadable, Waiting: r.unreadable, Progress: fleet.UnderWay}
+		return drift.Unseen(r.unreadable, job.Started)
 	}
 	var components map[string]string
 	for _, hop := range job.Goal.Hops {
@@ -128,7 +125,7 @@ func (r *reading) judge(job driver.Job) (seen fleet.Observation) {
 		}
 	}
 	seen.NotReady, seen.Blocked = r.obstacle(lack), r.strayed(job)
-	if job.Started && lack != "" {
+	if seen.Moving = lack != ""; job.Started && seen.Moving {
 		seen.Irrevocable = drift.Irrevocable
 	}
 	return seen

@@ -88,7 +88,7 @@ func traitsOf(object *kube.Object) catalog.Traits {
 
 func (c cluster) listed(source string) fleet.Cluster {
 	return fleet.Cluster{Ref: fleet.Ref{Source: source, Name: c.Name, UID: c.UID}, Labels: c.Labels,
-		Version: c.model.Running().String(), Unhealthy: c.model.Unhealthy, Moving: c.model.Moving() != ""}
+		Version: c.model.Running().String(), Unhealthy: c.model.Unhealthy}
 }
 
 func pool(object *kube.Object) drift.Unit {

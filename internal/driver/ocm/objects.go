@@ -44,7 +44,7 @@ func trimCluster(object *kube.Object, old *managedCluster, now time.Time) manage
 
 func (c managedCluster) listed(source string) fleet.Cluster {
 	return fleet.Cluster{Ref: fleet.Ref{Source: source, Name: c.Name, UID: c.UID},
-		Labels: c.Labels, Version: strings.TrimPrefix(c.version, "v"), Unhealthy: c.unusable, Moving: c.Labels[stepLabel] != ""}
+		Labels: c.Labels, Version: strings.TrimPrefix(c.version, "v"), Unhealthy: c.unusable}
 }
 
 type policyRef struct{ namespace, name string }

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/refit-fleet/refit/internal/fleet"
+)
+
+// The two ends of a statement that notes the clusters of some jobs as left moving.
+const (
+	noteMoving = `insert into refit.moving (cluster, source, job_id) select cluster, source, id`
+	orAgain    = `on conflict (cluster) do update set job_id = excluded.job_id, since = excluded.since`
+)
+
+// NoteStillMoving records that a job leaves its cluster with a request still at work.
+func (s *Store) NoteStillMoving(ctx context.Context, hold Hold) error {
+	return fenced(s.pool.Exec(ctx, noteMoving+` from refit.jobs t where `+held+` `+orAgain, hold.ID, hold.Fence))
+}
+
+// Unsettled is a cluster that a job left moving, with enough of that job to observe it.
+type Unsettled struct {
+	Job
+	since time.Time
+}
+
+// LeftMoving lists a source's clusters that have yet to be seen settled.
+func (s *Store) LeftMoving(ctx context.Context, source string) ([]Unsettled, error) {
+	return collect(ctx, s.pool, func(row pgx.CollectableRow) (left Unsettled, err error) {
+		left.Owner, left.Started = fleet.Owner{Installation: s.Installation()}, true
+		err = row.Scan(&left.since, &left.Owner.Run, &left.Spec.Target, &left.Goal,
+			&left.Cluster.Source, &left.Cluster.Namespace, &left.Cluster.Name, &left.Cluster.UID)
+		return left, err
+	}, `select m.since, r.key, r.spec -> 'target', j.goal, j.source, j.namespace, j.name, j.cluster_uid
+		from refit.moving m join refit.jobs j on j.id = m.job_id join refit.runs r on r.id = j.run_id where m.source = $1`, source)
+}
+
+// NoteSettled lets go of a cluster, unless it has been left moving again since it was listed.
+func (s *Store) NoteSettled(ctx context.Context, left Unsettled) error {
+	_, err := s.pool.Exec(ctx, `delete from refit.moving where cluster = $1 and since = $2`, left.Cluster.ID(), left.since)
+	return err
+}

@@ -1,0 +1,40 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/store"
+)
+
+// watchLeftMoving lets go of the clusters that jobs left moving, as each is seen
+// to settle. A listing cannot tell: it leaves out what only a visit shows.
+func (p *post) watchLeftMoving(ctx context.Context) {
+	var lastFault string
+	for ticks := time.Tick(p.Inventory); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		unsettled, err := p.Store.LeftMoving(ctx, p.source.Name())
+		faults, _ := driver.VisitEach(ctx, unsettled, func(left store.Unsettled) error { return p.letGoIfSettled(ctx, left) })
+		if err = cmp.Or(err, cmp.Or(faults...)); err != nil && ctx.Err() == nil && err.Error() != lastFault {
+			lastFault = err.Error()
+			p.log.Warn("cannot tell whether a cluster has settled; still trying", "error", err)
+		}
+	}
+}
+
+// letGoIfSettled looks twice: this worker's cache may lack the job's last request.
+func (p *post) letGoIfSettled(ctx context.Context, left store.Unsettled) error {
+	for _, doubtful := range []bool{false, true} {
+		ended := job{Job: left.Job, post: p, driver: p.driver, doubtful: doubtful}
+		if seen, err := ended.observe(ctx); err != nil || seen.Moving || seen.Standing {
+			return err
+		}
+	}
+	return p.Store.NoteSettled(ctx, left)
+}
