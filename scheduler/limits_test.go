@@ -87,3 +87,24 @@ func TestAJobThatStandsDownWhileItsClusterMovesCountsAgainstSpread(t *testing.T)
 	th.playUntil("2027-01-05 00:10")
 	th.expectStarts("r", "a 04 09:00, a 05 00:00")
 }
+
+func TestTwoRunsMayGiveUpOnOneClusterAtOnce(t *testing.T) {
+	th := newTheatre(t, "2027-01-04 09:00", clusters("hub/a"))
+	th.apply(`Rollout first {all: true, target: {version: 1.33.3}}`)
+	th.settle()
+	testenv.Must(t, th.store.SetPaused(t.Context(), "tester", "first", true))
+	th.playUntil("2027-01-04 09:40")
+	th.apply(upgradeAll + `}`)
+	th.settle()
+	th.stopWorker()
+	for _, rollout := range []string{"first", "r"} {
+		_, err := th.store.Abort(t.Context(), "tester", rollout)
+		testenv.Must(t, err)
+	}
+	testenv.Must(t, th.scheduler.pass(t.Context()))
+	th.Expect("queued t, queued t", `select state, started from jobs`)
+	th.Do(`update jobs set waiting_since = now() - interval '2 days', dispatched_at = now() - interval '1 day'`) // by the real clock
+	testenv.Must(t, th.scheduler.pass(t.Context()))
+	th.Expect("cancelled, cancelled", `select state from job_history`)
+	th.Expect("hub/a", `select cluster from moving`)
+}

@@ -10,9 +10,10 @@ import (
 )
 
 // The two ends of a statement that notes the clusters of some jobs as left moving.
+// Two runs may each have a started job on one cluster.
 const (
-	noteMoving = `insert into refit.moving (cluster, source, job_id) select cluster, source, id`
-	orAgain    = `on conflict (cluster) do update set job_id = excluded.job_id, since = excluded.since`
+	noteMoving = `insert into refit.moving (cluster, source, job_id) select distinct on (cluster) cluster, source, id`
+	orAgain    = `order by cluster, id desc on conflict (cluster) do update set job_id = excluded.job_id, since = excluded.since`
 )
 
 // NoteStillMoving records that a job leaves its cluster with a request still at work.
@@ -23,17 +24,20 @@ func (s *Store) NoteStillMoving(ctx context.Context, hold Hold) error {
 // Unsettled is a cluster that a job left moving, with enough of that job to observe it.
 type Unsettled struct {
 	Job
-	since time.Time
+	// Listed is set while its source still has it.
+	Listed bool
+	since  time.Time
 }
 
 // LeftMoving lists a source's clusters that have yet to be seen settled.
 func (s *Store) LeftMoving(ctx context.Context, source string) ([]Unsettled, error) {
 	return collect(ctx, s.pool, func(row pgx.CollectableRow) (left Unsettled, err error) {
 		left.Owner, left.Started = fleet.Owner{Installation: s.Installation()}, true
-		err = row.Scan(&left.since, &left.Owner.Run, &left.Spec.Target, &left.Goal,
+		err = row.Scan(&left.since, &left.Listed, &left.Tried, &left.Owner.Run, &left.Spec.Target, &left.Goal,
 			&left.Cluster.Source, &left.Cluster.Namespace, &left.Cluster.Name, &left.Cluster.UID)
 		return left, err
-	}, `select m.since, r.key, r.spec -> 'target', j.goal, j.source, j.namespace, j.name, j.cluster_uid
+	}, `select m.since, exists (select from refit.clusters where cluster = m.cluster), array(select name from refit.steps where job_id = j.id),
+		       r.key, r.spec -> 'target', j.goal, j.source, j.namespace, j.name, j.cluster_uid
 		from refit.moving m join refit.jobs j on j.id = m.job_id join refit.runs r on r.id = j.run_id where m.source = $1`, source)
 }
 

@@ -261,7 +261,7 @@ func (j *job) putOff(ctx context.Context, seen fleet.Observation, reason string)
 	timeout := j.Spec.Strategy.ReadyTimeout
 	var unreadyFor time.Duration
 	if err := j.record(ctx, func() (err error) {
-		// The rest that it was given and this turn count; a wait for a slot or a worker does not.
+		// The rest that it was given and this turn always count; a wait for a slot or a worker may not.
 		unreadyFor, err = j.store.NoteUnready(ctx, j.Hold, plan.RetryAfter(j.UnreadyFor, timeout.Std())+time.Since(j.claimedAt))
 		return err
 	}); err != nil {

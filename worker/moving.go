@@ -30,6 +30,9 @@ func (p *post) watchLeftMoving(ctx context.Context) {
 
 // letGoIfSettled looks twice: this worker's cache may lack the job's last request.
 func (p *post) letGoIfSettled(ctx context.Context, left store.Unsettled) error {
+	if !left.Listed {
+		return p.Store.NoteSettled(ctx, left) // the driver may have no leave to look any more
+	}
 	for _, doubtful := range []bool{false, true} {
 		ended := job{Job: left.Job, post: p, driver: p.driver, doubtful: doubtful}
 		if seen, err := ended.observe(ctx); err != nil || seen.Moving || seen.Standing {

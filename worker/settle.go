@@ -90,7 +90,7 @@ func (j *job) yield(ctx context.Context, how store.Yielding) error {
 
 // noteIfMoving keeps a cluster counted against spread after its job has given up the slot.
 func (j *job) noteIfMoving(ctx context.Context, seen fleet.Observation) error {
-	if seen.Irrevocable == "" {
+	if seen.Irrevocable == "" && !seen.Moving {
 		return nil
 	}
 	return j.record(ctx, func() error { return j.store.NoteStillMoving(ctx, j.Hold) })

@@ -136,7 +136,9 @@ func TestF10AWithdrawalThatIsNotSeenIsSaidSo(t *testing.T) {
 	_, err := w.store.Abort(t.Context(), "tester", "r")
 	testenv.Must(t, err)
 	w.awaitEnd("r", plan.RunAborted, "")
-	w.expectReason("a", "may still take effect")
+	w.expectLeftMoving("may still take effect")
+	w.PauseHub(false)
+	w.awaitSettled()
 }
 
 func TestF11NoActionRunsWhileADependencyHolds(t *testing.T) {

@@ -10,10 +10,12 @@ import (
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
-// expectLeftMoving sees a cluster count against spread through several inventories.
-func (e *engine) expectLeftMoving() {
+const irrevocable = "cannot be taken back"
+
+// expectLeftMoving sees a cluster count against spread through several inventories, and checks part of its job's reason.
+func (e *engine) expectLeftMoving(reason string) {
 	e.t.Helper()
-	e.Expect("t", `select reason like '%cannot be taken back%' from job_history`)
+	e.Expect("t", `select strpos(reason, $1) > 0 from job_history`, reason)
 	e.Await("t", `select max(heard_at) > (select finished_at from job_history) + '3s' from sources`)
 	e.Expect("1", `select count(*) from moving`)
 }
@@ -51,7 +53,7 @@ func TestAClusterLeftMovingCountsUntilItSettles(t *testing.T) {
 			s.start()
 			s.roll("r", "stepTimeout: 3s")
 			s.awaitEnd("r", plan.RunFailed, "")
-			s.expectLeftMoving()
+			s.expectLeftMoving(irrevocable)
 			s.letGo()
 			s.awaitSettled()
 		})
@@ -69,7 +71,7 @@ func TestAClusterThatCannotBeReadHasNotSettled(t *testing.T) {
 		_, err := w.store.Abort(w.t.Context(), "tester", "r")
 		testenv.Must(w.t, err)
 		w.awaitEnd("r", plan.RunAborted, "")
-		w.expectLeftMoving()
+		w.expectLeftMoving(irrevocable)
 		cluster := objectAt{w.Resources["Cluster"], w.Name, "a"}
 		testenv.Must(w.t, w.Hub.Client.Delete(w.t.Context(), cluster.resource, cluster.namespace, cluster.name, string(cluster.get(w.t, w.Hub).GetUID())))
 		w.awaitSettled()
@@ -83,4 +85,52 @@ func TestAClusterThatCannotBeReadHasNotSettled(t *testing.T) {
 		swarm.Frozen.Store(true)
 		lose(w, "{release: 33.0.0}", objectAt{sim.ConfigMaps, w.Name, "a-values"})
 	})
+}
+
+func TestAHublessClusterThatItsProgramBrokeHasNotSettled(t *testing.T) {
+	e, h := newHubless(t, "")
+	e.start()
+	e.apply(rollout("r", "\n  target: {version: 1.33.4}"))
+	testenv.Await(t, "the program", func() bool { return h.read("asked") != "" })
+	h.RotateToken()
+	e.Await("t", `select reason like '%cannot be read%' from jobs`)
+	_, err := e.store.Abort(t.Context(), "tester", "r")
+	testenv.Must(t, err)
+	e.awaitEnd("r", plan.RunAborted, "")
+	e.expectLeftMoving("what it did is not undone")
+}
+
+func TestAManagedClusterThatWentDarkInMidStepHasNotSettled(t *testing.T) {
+	t.Parallel()
+	for name, target := range map[string]string{"override": "{policies: [$F/platform], enforce: Override}", "works": "{manifestWorks: [$F/platform]}"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, onePolicy, named("a", stuck))
+			testenv.Must(t, w.AddWorkTemplate(t.Context(), "platform"))
+			w.start()
+			w.apply(rollout("r", "\n  target: "+target+"\n  strategy: {readyTimeout: 3s}"))
+			testenv.Await(t, "the request", func() bool { return len(w.Enforced(w.Full("a"))) > 0 })
+			w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline = true })
+			w.Await("f", `select healthy from cluster_states where cluster = $1`, "hub/"+w.Full("a"))
+			_, err := w.store.Abort(t.Context(), "tester", "r")
+			testenv.Must(t, err)
+			w.awaitEnd("r", plan.RunAborted, "")
+			w.expectLeftMoving("the run ended first")
+
+			// What its owner enforces from here on is no request of the job's.
+			objectAt{sim.Policies, w.Name, "platform"}.patch(t, w.Hub, `{"spec": {"remediationAction": "enforce"}}`)
+			testenv.Await(t, "the owner's enforcement", func() bool { return w.Enforcing(w.Full("a")) })
+			w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline = false })
+			w.awaitSettled()
+		})
+	}
+}
+
+func TestAClusterThatItsSourceNoLongerListsIsLetGo(t *testing.T) {
+	w := newCAPIWorld(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Frozen: true})
+	w.start()
+	w.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 3s}"))
+	w.awaitEnd("r", plan.RunFailed, "")
+	w.expectLeftMoving(irrevocable)
+	w.apply("kind: Source\nmetadata: {name: hub}\nspec: {driver: capi, context: hub, namespaces: [default]}")
+	w.awaitSettled()
 }

@@ -119,7 +119,7 @@ func (d *Driver) judge(r *reading, job driver.Job, e *execution) fleet.Observati
 	} else if to := version.Read(r.next.Version); from.Valid() && (r.server.MinorsAbove(to) > 0 || !d.command.MinorOnly && r.server.Compare(to) > 0) {
 		seen.Blocked = fmt.Sprintf("its API server is on %s, ahead of the next step's %s, and Refit never goes backwards", r.server, to)
 	}
-	if job.Started && len(seen.Steps) > 0 {
+	if job.Started && (len(seen.Steps) > 0 || seen.Unknown != "") {
 		seen.Irrevocable = "the program runs no longer, but what it did is not undone, and what it asked of a cloud may still take effect"
 	}
 	if job.Step != "" {

@@ -35,7 +35,7 @@ func stepMark(owner fleet.Owner, policy policyRef) string {
 func judge(job driver.Job, cluster managedCluster, readings []reading, now time.Time) fleet.Observation {
 	mark := cluster.Labels[stepLabel]
 	seen := fleet.Observation{Cluster: cluster.listed(job.Cluster.Source), Basis: cluster, Parts: []fleet.Part{},
-		NotReady: cluster.unusable, Unknown: cluster.unusable, Standing: strings.HasPrefix(mark, runMark(job.Owner))}
+		NotReady: cluster.unusable, Unknown: cluster.unusable, Moving: cluster.unusable != "", Standing: strings.HasPrefix(mark, runMark(job.Owner))}
 	if job.Owner.Installation != "" && mark != "" && !strings.HasPrefix(mark, job.Owner.Installation+".") {
 		seen.NotReady = fmt.Sprintf("another Refit installation is enforcing a policy here; if it is gone, remove the label %s", stepLabel)
 	}
@@ -62,7 +62,8 @@ func (r reading) stillEnforced(target spec.Target) bool {
 	if target.Enforce == spec.EnforceCopy {
 		return r.copied != nil
 	}
-	return r.original != nil && r.original.enforced
+	byItsOwner := r.root.object != nil && isEnforced(r.root.object)
+	return r.original != nil && r.original.enforced && !byItsOwner
 }
 
 func (r reading) soakLeft(cluster managedCluster, now time.Time) time.Duration {

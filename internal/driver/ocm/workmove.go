@@ -71,7 +71,7 @@ func (d workDriver) Observe(ctx context.Context, job driver.Job) (fleet.Observat
 	if !found || cluster.UID != job.Cluster.UID || cluster.Deleting {
 		return driver.Gone(job), nil
 	}
-	seen := fleet.Observation{Cluster: cluster.listed(d.Source), Basis: cluster, NotReady: cluster.unusable}
+	seen := fleet.Observation{Cluster: cluster.listed(d.Source), Basis: cluster, NotReady: cluster.unusable, Moving: cluster.unusable != ""}
 	for _, template := range job.Target.ManifestWorks {
 		step := applyStep(template)
 		made, exists := d.works().Get(cluster.Name, workName(job.Owner, template))
