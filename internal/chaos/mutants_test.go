@@ -3,11 +3,13 @@ package chaos
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,9 +27,10 @@ var mutants = map[string]struct {
 	provoke   func(*night) []fault
 	mutations []mutation
 }{
-	"fencing": {"repeated", stallInTurn, []mutation{
+	"fencing": {"repeated", stallInMidStep, []mutation{
 		{"store/store.go", "if err == nil && tag.RowsAffected() == 0 {", "if false {"},
 		{"store/lease.go", "t.fence = a.fence and ", ""},
+		{"store/lease.go", "tag.RowsAffected() < int64(len(workers))", "tag.RowsAffected() < 0"},
 		{"store/jobs.go", "args...)), ErrLost)", "args...)), nil)"},
 		{"worker/shift.go", "func() { end(errLeaseExpired) }", "func() {}"},
 		{"worker/shift.go", "*s.leaseEnd.Load()", "time.Now().Add(time.Hour)"},
@@ -50,13 +53,32 @@ func stallInTurn(*night) (faults []fault) {
 	return faults
 }
 
+// stallInMidStep has one worker sleep through the end of a job that it held.
+func stallInMidStep(n *night) []fault {
+	n.errands = append(n.errands, errand{0, func(s *site) {
+		revivals := []func(){s.workers[1].end(syscall.SIGKILL), s.workers[2].end(syscall.SIGKILL)}
+		job := s.awaitPositive(`select coalesce(min(job_id), 0) from steps where name like '%first0' and written and finished_at is null`)
+		defer s.workers[0].freeze()()
+		for _, revive := range revivals {
+			revive()
+		}
+		s.awaitPositive(fmt.Sprint(`select count(*) from job_history where finished_at < now() - interval '3s' and job_id = `, job))
+	}})
+	return nil
+}
+
+func (s *site) awaitPositive(query string) (answer int) {
+	for answer = s.count(query); answer < 1 && s.t.Context().Err() == nil; answer = s.count(query) {
+		idle(s.t.Context(), 10*time.Millisecond)
+	}
+	return answer
+}
+
 // stallIntoAFreeze has a job that was admitted in hours reach the gate well out of them.
 func stallIntoAFreeze(n *night) []fault {
 	n.freezes = nil
 	n.errands = append(n.errands, errand{0, func(s *site) {
-		for s.count(`select count(*) from step_history where step like '%first%' and finished_at is null`) < 1 && s.t.Context().Err() == nil {
-			idle(s.t.Context(), 10*time.Millisecond)
-		}
+		s.awaitPositive(`select count(*) from step_history where step like '%first%' and finished_at is null`)
 		for _, worker := range s.workers {
 			defer worker.freeze()()
 		}
