@@ -101,7 +101,7 @@ var signatures = []struct{ driver, group, kind string }{
 
 // Detect lists, best first, the drivers that fit a context that no Source
 // describes, by the target and by what the hub serves.
-func (o Opener) Detect(ctx context.Context, context string, target spec.Target) (fitting []string, err error) {
+func (o Opener) Detect(ctx context.Context, context string, target spec.Target) ([]string, error) {
 	able := slices.DeleteFunc(slices.Clone(spec.HubDrivers), func(name string) bool { return !target.IsZero() && !slices.Contains(target.Drivers(), name) })
 	if len(able) == 1 {
 		return able, nil
@@ -111,16 +111,27 @@ func (o Opener) Detect(ctx context.Context, context string, target spec.Target) 
 		return nil, err
 	}
 	defer client.Close()
+	var served []string
 	for _, signature := range signatures {
 		kinds, err := client.Discover(ctx, signature.group)
 		if err != nil {
 			return nil, fmt.Errorf("the hub of context %s cannot be read: %w", context, cmp.Or(errors.Unwrap(err), err))
-		} else if _, served := kinds[signature.kind]; served && slices.Contains(able, signature.driver) {
-			fitting = append(fitting, signature.driver)
+		} else if _, has := kinds[signature.kind]; has {
+			served = append(served, signature.driver)
 		}
 	}
-	if len(fitting) == 0 {
+	return fitting(context, served, able)
+}
+
+// fitting is the drivers that a hub serves and that are able to take a target.
+func fitting(context string, served, able []string) ([]string, error) {
+	both := slices.DeleteFunc(slices.Clone(served), func(name string) bool { return !slices.Contains(able, name) })
+	switch {
+	case len(served) == 0:
 		return nil, fmt.Errorf("context %s serves none of the APIs of the drivers %s; for a cluster with no hub, apply a command Source", context, strings.Join(able, ", "))
+	case len(both) == 0:
+		return nil, fmt.Errorf("context %s is a hub for the driver %s, and this target is for %s; ocm takes --policy, and giantswarm --release",
+			context, strings.Join(served, ", "), strings.Join(able, ", "))
 	}
-	return fitting, nil
+	return both, nil
 }
