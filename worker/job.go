@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/drift"
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/metrics"
@@ -128,8 +129,8 @@ func (j *job) decide(ctx context.Context) (fleet.Observation, plan.Move) {
 			facts.Deadline = patience
 		}
 		// What cannot be read is neither success nor drift. A step may still be going on.
-		fault := "cannot read the hub: " + err.Error()
-		seen = fleet.Observation{NotReady: fault, Unknown: fault, Waiting: fault, Progress: fleet.UnderWay, RecheckIn: longestPause}
+		seen = drift.Unseen("cannot read the hub: "+err.Error(), j.Started)
+		seen.RecheckIn = longestPause
 	}
 	if j.writeFault != nil && seen.Progress == fleet.NotRequested {
 		seen.Waiting = j.writeFault.Error()
