@@ -66,14 +66,12 @@ func TestAClusterThatCannotBeReadHasNotSettled(t *testing.T) {
 		w.start()
 		w.apply(rollout("r", "\n  target: "+target))
 		w.Await("t", `select written from steps`)
-		testenv.Must(w.t, w.Hub.Client.Delete(w.t.Context(), needed.resource, needed.namespace, needed.name, string(needed.get(w.t, w.Hub).GetUID())))
+		needed.remove(w.t, w.Hub)
 		w.Await("t", `select reason like '%cannot be read%' from jobs`)
-		_, err := w.store.Abort(w.t.Context(), "tester", "r")
-		testenv.Must(w.t, err)
+		w.abort("r")
 		w.awaitEnd("r", plan.RunAborted, "")
 		w.expectLeftMoving(irrevocable)
-		cluster := objectAt{w.Resources["Cluster"], w.Name, "a"}
-		testenv.Must(w.t, w.Hub.Client.Delete(w.t.Context(), cluster.resource, cluster.namespace, cluster.name, string(cluster.get(w.t, w.Hub).GetUID())))
+		objectAt{w.Resources["Cluster"], w.Name, "a"}.remove(w.t, w.Hub)
 		w.awaitSettled()
 	}
 	t.Run("capi", func(t *testing.T) {
@@ -94,8 +92,7 @@ func TestAHublessClusterThatItsProgramBrokeHasNotSettled(t *testing.T) {
 	testenv.Await(t, "the program", func() bool { return h.read("asked") != "" })
 	h.RotateToken()
 	e.Await("t", `select reason like '%cannot be read%' from jobs`)
-	_, err := e.store.Abort(t.Context(), "tester", "r")
-	testenv.Must(t, err)
+	e.abort("r")
 	e.awaitEnd("r", plan.RunAborted, "")
 	e.expectLeftMoving("what it did is not undone")
 }
@@ -111,8 +108,7 @@ func TestAManagedClusterThatWentDarkInMidStepHasNotSettled(t *testing.T) {
 			testenv.Await(t, "the request", func() bool { return len(w.Enforced(w.Full("a"))) > 0 })
 			w.Change(w.Full("a"), func(s *sim.Spoke) { s.Offline = true })
 			w.Await("f", `select healthy from cluster_states where cluster = $1`, "hub/"+w.Full("a"))
-			_, err := w.store.Abort(t.Context(), "tester", "r")
-			testenv.Must(t, err)
+			w.abort("r")
 			w.awaitEnd("r", plan.RunAborted, "")
 			w.expectLeftMoving("the run ended first")
 

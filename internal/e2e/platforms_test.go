@@ -184,8 +184,7 @@ func TestAnotherWorkerWaitsForAProgramThatWasLeftAndCanEndIt(t *testing.T) {
 	e.startWorker()
 	e.Await("running 2", `select state, attempts from job_history`)
 	e.awaitReason("r", "the program has not ended")
-	_, err := e.store.Abort(t.Context(), "tester", "r")
-	testenv.Must(t, err)
+	e.abort("r")
 	e.awaitEnd("r", plan.RunAborted, "")
 	testenv.Equal(t, []string{h.read("asked"), h.read("ended")}, []string{"1.33.4", "yes"})
 }

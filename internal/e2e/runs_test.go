@@ -163,8 +163,7 @@ func TestAbortAndTheRunTimeoutWithdrawAtOnce(t *testing.T) {
 			w.AwaitEnforcing("a")
 			reason := "its timeout of 6s passed"
 			if ending == plan.RunAborted {
-				_, err := w.store.Abort(t.Context(), "tester", "r")
-				testenv.Must(t, err)
+				w.abort("r")
 				reason = "aborted by refit/tester"
 			}
 			w.awaitEnd("r", ending, reason)
@@ -204,8 +203,7 @@ func TestAbortSendsAStartedPendingJobToAWorkerOnceMore(t *testing.T) {
 	testenv.Must(t, w.store.SetPaused(t.Context(), "tester", "r", true))
 	w.Unstick("a")
 	w.awaitJobs("r", "a pending")
-	_, err := w.store.Abort(t.Context(), "tester", "r")
-	testenv.Must(t, err)
+	w.abort("r")
 	w.awaitEnd("r", plan.RunAborted, "")
 	w.expectLabels("a", "failed=true")
 }

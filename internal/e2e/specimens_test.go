@@ -57,6 +57,10 @@ func (o objectAt) patch(t testing.TB, hub *sim.Server, patch string) {
 	testenv.Must(t, err)
 }
 
+func (o objectAt) remove(t testing.TB, hub *sim.Server) {
+	testenv.Must(t, hub.Client.Delete(t.Context(), o.resource, o.namespace, o.name, string(o.get(t, hub).GetUID())))
+}
+
 // onHub is a specimen whose actions go to one object, and whose first step changes a field of another, or the same.
 func onHub(e *engine, hub *sim.Server, labelled, written objectAt, path ...string) specimen {
 	field := func() string { return kube.Text(written.get(e.t, hub).Object, path...) }
@@ -72,9 +76,7 @@ func onHub(e *engine, hub *sim.Server, labelled, written objectAt, path ...strin
 			labelled.patch(e.t, hub, `{"spec": {"paused": true}}`)
 			return "is paused"
 		},
-		remove: func() {
-			testenv.Must(e.t, hub.Client.Delete(e.t.Context(), labelled.resource, labelled.namespace, labelled.name, string(labelled.get(e.t, hub).GetUID())))
-		},
+		remove: func() { labelled.remove(e.t, hub) },
 		reject: func(message string) {
 			testenv.Forbid(e.t, hub, written.resource, written.namespace, written.name, message)
 		}}

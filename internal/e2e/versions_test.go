@@ -158,8 +158,7 @@ func TestWhatHoldsAStepUpIsReportedInThePlatformsWords(t *testing.T) {
 	w.start()
 	w.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {maxConcurrency: 2, maxFailures: 2}"))
 	w.Await("t, t", `select reason like '%cannot evict pod db-0%' or reason like '%runs kubelet 1.32.9; is its image pinned?%' from job_history`)
-	_, err := w.store.Abort(t.Context(), "tester", "r")
-	testenv.Must(t, err)
+	w.abort("r")
 	w.awaitEnd("r", plan.RunAborted, "")
 	w.expectJob("drain", "cancelled", "the request cannot be taken back")
 

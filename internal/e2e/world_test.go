@@ -167,6 +167,12 @@ func (e *engine) apply(documents ...string) {
 	testenv.Must(e.t, err)
 }
 
+func (e *engine) abort(name string) {
+	e.t.Helper()
+	_, err := e.store.Abort(e.t.Context(), "tester", name)
+	testenv.Must(e.t, err)
+}
+
 // rollout is a Rollout of every cluster to the first policy, with more of its spec.
 func rollout(name, more string) string {
 	text := "kind: Rollout\nmetadata: {name: " + name + "}\nspec:" + more
