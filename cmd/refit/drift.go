@@ -93,7 +93,9 @@ func (a *app) driftOfSaved(ctx context.Context, flags driftFlags, given spec.Set
 	if err != nil {
 		return api.Drifts{}, err
 	}
+	restore := collectEagerly()
 	findings, err := drivers.SurveySaved(files, request)
+	restore()
 	for _, found := range findings {
 		for _, warning := range found.Warnings {
 			a.sayf("Warning: %s", warning)

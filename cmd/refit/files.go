@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -40,7 +41,9 @@ func (a *app) readDocuments(paths []string) (read documents, err error) {
 	if err != nil {
 		return read, err
 	}
+	restore := collectEagerly()
 	read.Set, err = spec.Parse(files...)
+	restore()
 	if err != nil {
 		return read, err
 	}
@@ -62,6 +65,13 @@ func (a *app) readDocuments(paths []string) (read documents, err error) {
 		return read, spec.Faults{{File: strings.Join(paths, ", "), Message: "holds no document"}}
 	}
 	return read, faults.Err()
+}
+
+// collectEagerly keeps the collector close behind a parser, which makes as much garbage as it keeps.
+func collectEagerly() (restore func()) {
+	const percent = 40
+	usual := debug.SetGCPercent(percent)
+	return func() { debug.SetGCPercent(usual) }
 }
 
 // readOptionalDocuments is readDocuments for a command that can do without any.

@@ -42,14 +42,16 @@ func newDecoder(file string) *decoder {
 
 // fail records a fault. Only a field's first is kept, because later ones follow from it.
 func (d *decoder) fail(path, format string, args ...any) {
-	if !d.failed[path] {
+	if !d.failed[path] && !d.faults.Full() {
 		d.failed[path] = true
 		d.faults = append(d.faults, d.Fault(path, format, args...))
 	}
 }
 
 func (d *decoder) warn(path, format string, args ...any) {
-	d.warnings = append(d.warnings, d.Fault(path, format, args...))
+	if !d.warnings.Full() {
+		d.warnings = append(d.warnings, d.Fault(path, format, args...))
+	}
 }
 
 func (d *decoder) decode(node *yaml.Node, into any, path string) {
@@ -57,6 +59,9 @@ func (d *decoder) decode(node *yaml.Node, into any, path string) {
 }
 
 func (d *decoder) value(node *yaml.Node, into reflect.Value, path string) {
+	if d.faults.Full() {
+		return
+	}
 	if d.lines[path] == 0 {
 		d.lines[path] = node.Line
 	}
@@ -213,8 +218,9 @@ type entry struct {
 
 // entries lists a mapping's keys, followed by those that it merges in with <<.
 func (d *decoder) entries(node *yaml.Node, path string) []entry {
-	var own, merged []entry
-	lines := map[string]int{}
+	var merged []entry
+	own := make([]entry, 0, len(node.Content)/2)
+	lines := make(map[string]int, cap(own))
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := resolve(pair[0])
 		value := pair[1]

@@ -131,15 +131,13 @@ func Parse(files ...File) (Set, error) {
 	var set Set
 	var faults Faults
 	for _, file := range files {
-		objects, syntaxFaults := file.Objects()
-		for _, object := range objects {
+		faults = append(faults, file.EachObject(func(object *yaml.Node) Faults {
 			d := newDecoder(file.Name)
 			d.document(object, &set)
 			slices.SortStableFunc(d.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
-			faults = append(faults, d.faults...)
 			set.Warnings = append(set.Warnings, d.warnings...)
-		}
-		faults = append(faults, syntaxFaults...)
+			return d.faults
+		})...)
 	}
 	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Windows), repeatedNames(set.Freezes),
 		repeatedNames(set.Releases), repeatedNames(set.Checks), repeatedNames(set.Rules), repeatedNames(set.Notifiers), repeatedNames(set.Rollouts), DependencyCycles(set.Rollouts, nil))

@@ -35,7 +35,14 @@ func (f Fault) String() string {
 // Faults is the error for invalid documents: everything wrong with them at once.
 type Faults []Fault
 
-const maxFaultsShown = 100
+const (
+	maxFaultsShown = 100
+	// maxFaults is how many are looked for. A file of nothing but faults would cost more for them than for its text.
+	maxFaults = 1000
+)
+
+// Full reports whether there are so many faults that a reader should look for no more.
+func (f Faults) Full() bool { return len(f) >= maxFaults }
 
 // Error gives one fault on each line.
 func (f Faults) Error() string {
@@ -43,7 +50,9 @@ func (f Faults) Error() string {
 	for _, fault := range f[:min(len(f), maxFaultsShown)] {
 		lines = append(lines, fault.String())
 	}
-	if len(f) > maxFaultsShown {
+	if f.Full() {
+		lines = append(lines, "and many more")
+	} else if len(f) > maxFaultsShown {
 		lines = append(lines, fmt.Sprintf("and %d more", len(f)-maxFaultsShown))
 	}
 	return strings.Join(lines, "\n")

@@ -30,13 +30,16 @@ var bombs = map[string]struct {
 	"merges of merges": {func() string {
 		return strings.NewReplacer("[x, x, x, x, x, x, x, x, x]", "{x: x}", "[", "{<<: [", "]", "]}").Replace(laughs())
 	}, "aliases expand"},
-	"deep lists":                   {func() string { return strings.Repeat("[", 1<<20) }, "depth"},
-	"deep blocks":                  {func() string { return strings.Repeat("- ", 1<<20) }, "depth"},
+	"deep lists":                   {func() string { return strings.Repeat("[", 1<<19) }, "depth"},
+	"deep blocks":                  {func() string { return strings.Repeat("- ", 1<<19) }, "depth"},
 	"deep but within the parser's": {func() string { return strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000) }, "deeper than 100"},
 	"many small values":            {func() string { return "[" + strings.Repeat("1,", 30<<20) + "1]" }, "5,000,000 values"},
 	"many empty keys":              {func() string { return strings.Repeat("?\n", 6<<20) }, "5,000,000 values"},
 	"many values after tabs":       {func() string { return strings.Repeat("a:\tb\n", 6<<20) }, "5,000,000 values"},
 	"many values in UTF-16":        {func() string { return "\xff\xfe" + strings.Repeat("-\x00\n\x00", 6<<20) }, "5,000,000 values"},
+	"one long list":                {func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" }, "750,000 keys and values"},
+	"one large object":             {func() string { return strings.Repeat("a: b\n", 510_000) }, "750,000 keys and values"},
+	"many bad documents":           {func() string { return strings.Repeat("---\nmetadata: a\n", 2_000_000) }, "and many more"},
 	"oversized":                    {func() string { return strings.Repeat("x", MaxFileSize+1) }, "64 MiB"},
 }
 

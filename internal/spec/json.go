@@ -38,22 +38,22 @@ type jsonReader struct {
 
 var errTooDeep = errors.New("it nests deeper than 100 levels")
 
-// jsonValues reads each of the values in a file. With a fault, it returns those that came before.
-func jsonValues(file string, text []byte) ([]*yaml.Node, Faults) {
+func eachJSONValue(file string, text []byte, visit func(*yaml.Node) bool) Faults {
 	r := &jsonReader{text: text, tokens: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	r.tokens.UseNumber()
-	var values []*yaml.Node
 	for len(bytes.TrimSpace(text[r.offset:])) > 0 {
 		value, err := r.value(0)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errors.New("it ends in the middle of a value, so the file may have been cut short")
 		}
 		if err != nil {
-			return values, Faults{{File: file, Line: r.line, Message: "not valid JSON: " + err.Error()}}
+			return Faults{{File: file, Line: r.line, Message: "not valid JSON: " + err.Error()}}
 		}
-		values = append(values, value)
+		if !visit(value) {
+			break
+		}
 	}
-	return values, nil
+	return nil
 }
 
 func (r *jsonReader) token() (json.Token, error) {

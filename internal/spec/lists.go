@@ -7,19 +7,32 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Objects splits a YAML or JSON file into its objects. It opens what kubectl and the
-// API server put them in: lists, watch events, and outputs that were joined. What
-// holds only some of the objects, or only a part of each, is a fault.
-func (f File) Objects() ([]*yaml.Node, Faults) {
-	values, syntaxFaults := f.values()
+// EachObject passes the objects of a YAML or JSON file to read, and gathers its faults with the
+// file's own. It opens what kubectl and the API server put them in: lists, watch events, and
+// outputs that were joined. What holds only some of the objects, or only a part of each, is a fault.
+func (f File) EachObject(read func(*yaml.Node) Faults) Faults {
 	u := unwrapper{file: f.Name, watched: map[Identity]int{}}
-	for _, value := range values {
+	var faults Faults
+	readAll := func() {
+		for _, object := range u.objects {
+			if object != nil && !faults.Full() {
+				faults = append(faults, read(object)...)
+			}
+		}
+		u.objects = nil
+	}
+	syntaxFaults := f.eachValue(func(value *yaml.Node) bool {
 		for _, part := range splitJoined(resolve(value)) {
 			u.add(part)
 		}
-	}
-	objects := slices.DeleteFunc(u.objects, func(object *yaml.Node) bool { return object == nil })
-	return objects, append(u.faults, syntaxFaults...)
+		// A parsed object is large, so it is kept only while a later watch event could replace it.
+		if len(u.watched) == 0 {
+			readAll()
+		}
+		return !faults.Full() && !u.faults.Full()
+	})
+	readAll()
+	return slices.Concat(faults, u.faults, syntaxFaults)
 }
 
 // splitJoined undoes the joining of YAML outputs with no --- between them, which the
@@ -61,7 +74,7 @@ func (u *unwrapper) add(node *yaml.Node) {
 	kind := scalarMember(node, "kind")
 	apiVersion := scalarMember(node, "apiVersion")
 	switch {
-	case isNull(node):
+	case isNull(node) || u.faults.Full():
 	case node.Kind == yaml.SequenceNode:
 		for _, item := range node.Content {
 			u.add(item)
@@ -203,7 +216,7 @@ type Identity struct {
 	Group, Kind, Namespace, Name string
 }
 
-// IdentityOf reads the identity of one of a file's Objects.
+// IdentityOf reads the identity of one of a file's objects.
 func IdentityOf(object *yaml.Node) Identity {
 	group, _, hasGroup := strings.Cut(scalarMember(object, "apiVersion"), "/")
 	if !hasGroup {

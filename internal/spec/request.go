@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -53,7 +54,11 @@ func ParseRequest(data []byte) (Document[Rollout], error) {
 	if syntax, broken := errors.AsType[*json.SyntaxError](jsonErr); broken {
 		return document, fmt.Errorf("the request is not JSON: %w, at byte %d", syntax, syntax.Offset)
 	}
-	objects, faults := File{Data: data}.values()
+	var objects []*yaml.Node
+	faults := File{Data: data}.eachValue(func(value *yaml.Node) bool {
+		objects = append(objects, value)
+		return true
+	})
 	if len(faults) > 0 || len(objects) != 1 || !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		return document, cmp.Or(faults.Err(), errors.New("the request must be one JSON object"))
 	}

@@ -25,6 +25,9 @@ const (
 	maxDepth        = 100
 	// maxValues is more than kubectl fits in the largest file. Each costs the parser about 200 bytes.
 	maxValues = 5_000_000
+	// maxObjectNodes limits the keys and values of one object. It is several times what a
+	// rollout of 100,000 named clusters has, or any object that an API server takes.
+	maxObjectNodes = 750_000
 )
 
 // File is the content of one input, under the name that faults cite.
@@ -33,62 +36,70 @@ type File struct {
 	Data []byte
 }
 
-// values parses a file into its YAML documents or JSON values. With a fault, it returns those that came before.
-func (f File) values() ([]*yaml.Node, Faults) {
+// eachValue parses a file's YAML documents or JSON values one by one, for as long as visit returns true.
+func (f File) eachValue(visit func(*yaml.Node) bool) Faults {
 	if len(f.Data) > MaxFileSize {
-		return nil, Faults{{File: f.Name, Message: "is larger than the limit of 64 MiB"}}
+		return Faults{{File: f.Name, Message: "is larger than the limit of 64 MiB"}}
 	}
-	if countValues(f.Data) > maxValues {
-		return nil, Faults{{File: f.Name, Message: "has more than the limit of 5,000,000 values: split it"}}
+	if values, _ := countValues(f.Data); values > maxValues {
+		return Faults{{File: f.Name, Message: "has more than the limit of 5,000,000 values: split it"}}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), f.Data)
 	if err != nil || !utf8.Valid(text) {
-		return nil, Faults{{File: f.Name, Message: "is not text in UTF-8: save it in that encoding"}}
+		return Faults{{File: f.Name, Message: "is not text in UTF-8: save it in that encoding"}}
+	}
+	// Every object has metadata, so the text between two of those is about as large as one object.
+	for object := range bytes.SplitSeq(text, []byte("metadata")) {
+		if values, keys := countValues(object); values+keys > maxObjectNodes {
+			return Faults{{File: f.Name, Message: "has more than the limit of 750,000 keys and values in one document or object: split it"}}
+		}
 	}
 	// Files that were concatenated may each begin with a byte order mark.
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	if isJSON(text) {
-		return jsonValues(f.Name, text)
+		return eachJSONValue(f.Name, text, visit)
 	}
-	return yamlValues(f.Name, text)
+	return eachYAMLValue(f.Name, text, visit)
 }
 
-func yamlValues(file string, text []byte) ([]*yaml.Node, Faults) {
+func eachYAMLValue(file string, text []byte, visit func(*yaml.Node) bool) Faults {
 	stream := yaml.NewDecoder(bytes.NewReader(text))
-	var values []*yaml.Node
 	budget := maxAliasedNodes
 	for {
 		var document yaml.Node
 		err := stream.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			return values, nil
+			return nil
 		}
 		if err != nil {
-			return values, Faults{syntaxFault(file, err)}
+			return Faults{syntaxFault(file, err)}
 		}
 		if !expandsWithin(&document, &budget, 0, false) {
-			return values, Faults{{File: file, Line: document.Line,
+			return Faults{{File: file, Line: document.Line,
 				Message: "nests deeper than 100 levels, or its aliases expand to more than 200,000 values or 12 MB"}}
 		}
-		values = append(values, document.Content[0])
+		if !visit(document.Content[0]) {
+			return nil
+		}
 	}
 }
 
-// countValues estimates the number of values from the characters that begin one. It
+// countValues estimates the numbers of values and keys from the characters around them. It
 // does not parse, so that a file can be refused before the parser spends memory on it.
-func countValues(data []byte) (count int) {
+func countValues(data []byte) (values, keys int) {
+	keys = bytes.Count(data, []byte(":"))
 	for i, char := range data {
 		switch char {
 		case '[', '{', ',':
-			count++
+			values++
 		case '-', ':', '?':
 			// Beyond ASCII there are line breaks too, and in UTF-16 a zero byte follows.
 			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] >= utf8.RuneSelf) {
-				count++
+				values++
 			}
 		}
 	}
-	return count
+	return values, min(keys, values)
 }
 
 // expandsWithin reports whether a node stays within maxDepth, and its aliases within

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/refit-fleet/refit/internal/drift"
@@ -49,24 +50,23 @@ func readObjects(files []spec.File) ([]savedObject, error) {
 }
 
 func readFile(file spec.File) (objects []savedObject, faults spec.Faults) {
-	written, broken := file.Objects()
-	for _, node := range written {
+	faults = file.EachObject(func(node *yaml.Node) spec.Faults {
 		fields, invalid := file.Fields(node)
 		object := savedObject{Object: &kube.Object{Object: fields}, Identity: spec.IdentityOf(node), file: file.Name, line: node.Line}
 		switch {
 		case len(invalid) > 0:
-			faults = append(faults, invalid...)
+			return invalid
 		case object.Kind == "":
-			faults = append(faults, spec.Fault{File: file.Name, Line: node.Line, Message: "is not a Kubernetes object: it has no kind"})
+			return spec.Faults{{File: file.Name, Line: node.Line, Message: "is not a Kubernetes object: it has no kind"}}
 		case object.GetAPIVersion() == "" && !object.isCompared():
-			faults = append(faults, object.fault("has no apiVersion"))
+			return spec.Faults{object.fault("has no apiVersion")}
 		case object.isCompared() && object.Name == "" && object.GetGenerateName() == "":
-			faults = append(faults, spec.Fault{File: file.Name, Line: node.Line, Message: "this " + object.Kind + " has no name"})
-		default:
-			objects = append(objects, object)
+			return spec.Faults{{File: file.Name, Line: node.Line, Message: "this " + object.Kind + " has no name"}}
 		}
-	}
-	return objects, append(faults, broken...)
+		objects = append(objects, object)
+		return nil
+	})
+	return objects, faults
 }
 
 // newestCopies keeps, of each object, the copy with the highest resourceVersion.
