@@ -49,11 +49,17 @@ func (k Kubeconfig) Contexts() []string {
 	return slices.Sorted(maps.Keys(raw.Contexts))
 }
 
-// Config returns the configuration of a context. With an empty name, it returns the
-// in-cluster configuration inside a pod, and otherwise that of the current context.
+// Config returns the configuration of a context. With an empty name, it chooses as kubectl
+// does: the current context or, inside a pod whose kubeconfig has none, the pod's own account.
 func (k Kubeconfig) Config(context string) (*rest.Config, error) {
-	if config, err := rest.InClusterConfig(); context == "" && err == nil {
-		return config, nil
+	return k.config(context, rest.InClusterConfig)
+}
+
+func (k Kubeconfig) config(context string, inCluster func() (*rest.Config, error)) (*rest.Config, error) {
+	if raw, err := k.loader("").RawConfig(); context == "" && err == nil && raw.CurrentContext == "" {
+		if config, err := inCluster(); err == nil {
+			return config, nil
+		}
 	}
 	config, err := k.read(context)
 	if err == nil {
