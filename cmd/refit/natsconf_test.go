@@ -61,3 +61,20 @@ func TestARequesterCanAskUnderItsOwnNameAlone(t *testing.T) {
 	testenv.Must(t, err)
 	testenv.Equal(t, forged, 0)
 }
+
+func TestAnyPasswordWorksWhenItIsQuotedAsTheExampleSays(t *testing.T) {
+	passwords := map[string]string{"refit": "123456", "ci": "12,3;4", "watcher": "a b#c"}
+	for user, password := range passwords {
+		t.Setenv("NATS_"+strings.ToUpper(user)+"_PASSWORD", `"`+password+`"`)
+	}
+	host := testenv.NATS(t, func(options *server.Options) {
+		options.StoreDir = ""
+		testenv.Must(t, options.ProcessConfigFile(testenv.Path("deploy/nats.conf")))
+		options.StoreDir = t.TempDir()
+	})
+	for user, password := range passwords {
+		conn, err := nats.Connect(host.ClientURL(), nats.UserInfo(user, password))
+		testenv.Must(t, err)
+		conn.Close()
+	}
+}

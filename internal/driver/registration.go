@@ -77,7 +77,7 @@ func OpenOnHub[D Driver](newDriver func(*Hub, spec.Source) D) func(Environment, 
 type Rule struct {
 	// Group is the API group; empty for the core group.
 	Group string
-	// Resources are separated by spaces. RESOURCE/NAME is one object, and * is all that the group serves.
+	// Resources are separated by spaces. RESOURCE/NAME is one object, and *SUFFIX is all that the group serves with that ending.
 	Resources string
 	// Verbs are separated by spaces.
 	Verbs string

@@ -44,6 +44,7 @@ workerDefaults:
   driver: ""
   kubeconfigSecret: ""
   secretNamespaces: []           # the only ones in which a role's rules for Secrets, ConfigMaps and patching Apps hold
+  templateResources: []          # Cluster API templates that it may clone, beside those in rbac/capi.yaml
   replicas: 2
   capacity: 1000
   image: ""                      # another image, such as one with programs for the command driver

@@ -52,7 +52,8 @@ func (o Opener) Denials(ctx context.Context, source spec.Source, clusters []flee
 
 // resourcesOf lists a rule's resources, and asks the hub what * stands for.
 func resourcesOf(ctx context.Context, client *kube.Client, rule driver.Rule) ([]string, error) {
-	if rule.Resources != "*" {
+	suffix, isPattern := strings.CutPrefix(rule.Resources, "*")
+	if !isPattern {
 		return strings.Fields(rule.Resources), nil
 	}
 	kinds, err := client.Discover(ctx, rule.Group)
@@ -61,7 +62,9 @@ func resourcesOf(ctx context.Context, client *kube.Client, rule driver.Rule) ([]
 	}
 	var resources []string
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		resources = append(resources, kinds[kind].Resource)
+		if resource := kinds[kind].Resource; strings.HasSuffix(resource, suffix) {
+			resources = append(resources, resource)
+		}
 	}
 	return resources, nil
 }

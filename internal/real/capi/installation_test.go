@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/real/capi/witness"
 	"github.com/refit-fleet/refit/internal/sim"
 	"github.com/refit-fleet/refit/internal/testenv"
@@ -38,7 +39,7 @@ func installWith(t *testing.T, env []string, sourceFields string, clusters ...*c
 	s.env = []string{
 		"REFIT_DATABASE_URL=" + s.URL,
 		"REFIT_NATS_URL=" + testenv.NATS(t).ClientURL(),
-		"KUBECONFIG=" + testenv.Kubeconfig(t, clusters[0].management.Hub, "capi"),
+		"KUBECONFIG=" + testenv.Kubeconfig(t, clusters[0].management.Hub, "capi", allowOwnTemplates),
 		"KUBERNETES_SERVICE_HOST=",
 	}
 	s.env = append(s.env, env...)
@@ -164,4 +165,11 @@ func (s *installation) replaceWorkerAt(c *cluster, event string) {
 	})
 	s.worker.Kill()
 	s.worker = s.start("worker")
+}
+
+// allowOwnTemplates adds the played provider's templates to the role, as a user of a provider that it does not list would.
+func allowOwnTemplates(rule map[string]any) {
+	if resources := kube.Field[[]any](rule, "resources"); slices.Contains(resources, "awsmachinetemplates") {
+		rule["resources"] = append(resources, "simmachinetemplates")
+	}
 }

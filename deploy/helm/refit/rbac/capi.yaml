@@ -25,10 +25,18 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [azuremanagedcontrolplanes, azureasomanagedcontrolplanes, gcpmanagedcontrolplanes, rosamachinepools]
     verbs: [get, list, watch, patch]
-  # Optional. list gives the drift of templates and configs; the rest is for pinned images.
+  # Optional. It gives the drift of templates and configs.
   - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
     resources: ["*"] # or the machine, config and template kinds that you use
-    verbs: [get, list, create, delete]
+    verbs: [get, list]
+  # Optional. Refit clones templates to pin images. Add your provider's if it is not here.
+  - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: [awsmachinetemplates, azuremachinetemplates, cloudstackmachinetemplates, devmachinetemplates,
+      dockermachinetemplates, gcpmachinetemplates, hcloudmachinetemplates, kubevirtmachinetemplates,
+      metal3machinetemplates, nutanixmachinetemplates, openstackmachinetemplates, proxmoxmachinetemplates,
+      vspheremachinetemplates, k0sworkerconfigtemplates, kthreesconfigtemplates, kubeadmconfigtemplates,
+      rke2configtemplates]
+    verbs: [create, delete]
   # Optional. Checks need a cluster's kubeconfig, and so does a MachinePool with neither
   # Machines nor status.versions. Bind this rule by namespace, or list the Secrets' names.
   - apiGroups: [""]

@@ -1,6 +1,6 @@
 {{- range $source, $given := .Values.workers }}
 {{- $worker := mergeOverwrite (deepCopy $.Values.workerDefaults) ($given | default dict) }}
-{{- range $field, $_ := omit $worker "driver" "kubeconfigSecret" "secretNamespaces" "replicas" "capacity" "image" "extraArgs" "extraEnv" "serviceAccountAnnotations" "resources" }}
+{{- range $field, $_ := omit $worker "driver" "kubeconfigSecret" "secretNamespaces" "templateResources" "replicas" "capacity" "image" "extraArgs" "extraEnv" "serviceAccountAnnotations" "resources" }}
 {{- fail (printf "workers.%s.%s is not a field of workerDefaults" $source $field) }}
 {{- end }}
 {{- $inCluster := not $worker.kubeconfigSecret }}
@@ -22,6 +22,9 @@
 {{- range $role.rules }}
 {{- $patchesApps := and (has "apps" .resources) (has "patch" .verbs) }}
 {{- if or $patchesApps (and (has "" .apiGroups) (not .resourceNames)) }}{{ $confined = append $confined . }}{{ else }}{{ $wide = append $wide . }}{{ end }}
+{{- end }}
+{{- with $worker.templateResources }}
+{{- $wide = append $wide (dict "apiGroups" (list "infrastructure.cluster.x-k8s.io" "bootstrap.cluster.x-k8s.io") "resources" . "verbs" (list "create" "delete")) }}
 {{- end }}
 {{- $account := include "refit.partName" $part }}
 {{- $name := printf "%s:%s" $.Release.Namespace $account }}
