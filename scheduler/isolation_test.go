@@ -1,11 +1,13 @@
 package scheduler
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/messages/queue"
 )
 
 func TestOneRunsErrorShowsOnThatRunAndHoldsUpNoOther(t *testing.T) {
@@ -63,4 +65,34 @@ func TestTwoStartedJobsOfOneClusterAreBothBlockedWhenItsCalendarClosesForGood(t 
 	f.apply(`Rollout r {sources: [hub, again], all: true, target: {version: 1.33.4}, strategy: {maxConcurrency: 2}}`)
 	f.advanceTo("2027-01-04 01:00")
 	f.Expect("blocked calendar_closed, blocked calendar_closed", `select state, reason_code from job_history`)
+}
+
+func TestASurveyOutlastsAFullDiskThatLastsLongerThanItsReadyTimeout(t *testing.T) {
+	f := newFixture(t, "2027-01-04 00:00", clusters("hub/a"))
+	// A sequence counts the attempts, since it keeps its value when they are rolled back.
+	f.Do(`create sequence attempts;
+		create function fill() returns trigger language plpgsql as $$ begin
+			if nextval('refit.attempts') <= 7 then raise exception 'could not extend file' using errcode = 'disk_full'; end if;
+			return null;
+		end $$;
+		create trigger fill before insert on jobs execute function fill()`)
+	f.apply(`Rollout r {all: true, target: {version: 1.33.4}, strategy: {readyTimeout: 1s}}`)
+	f.advanceTo("2027-01-04 02:00")
+	f.Expect("succeeded", `select state from run_history`)
+}
+
+func TestARequestThatTheDatabaseRefusesHoldsUpNoOtherOfItsBatch(t *testing.T) {
+	f := newFixture(t, "2027-01-04 00:00", clusters("hub/a"))
+	f.Do(`alter table requests add check (id <> 'refused')`)
+	var batch []queue.ReceivedRequest
+	for _, id := range []string{"first", "refused", "Malformed", "last"} {
+		batch = append(batch, queue.ReceivedRequest{Requester: strings.ToLower(id), Body: []byte(`{"id": "` + id + `", "clusters": ["a"], "target": {"version": "1.33.4"}}`)})
+	}
+	var again []bool
+	for _, failure := range f.scheduler.recordRequests(t.Context(), batch) {
+		again = append(again, failure != nil)
+	}
+	testenv.Equal(t, again, []bool{false, true, false, false})
+	f.Expect("first first, last last", `select rollout, requested_by from runs order by id`)
+	f.Expect("malformed", `select actor from event_log where type = 'request.rejected'`)
 }

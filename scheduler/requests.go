@@ -2,17 +2,18 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/refit-fleet/refit/internal/control"
 	"github.com/refit-fleet/refit/messages"
 	"github.com/refit-fleet/refit/messages/queue"
+	"github.com/refit-fleet/refit/store"
 )
 
-// requestTimeout bounds the handling of one message, since they are taken one at a time.
+// requestTimeout bounds the handling of one batch of messages, since the next waits for it.
 const requestTimeout = 10 * time.Second
 
 func (s *scheduler) controller() *control.Controller {
@@ -28,32 +29,53 @@ func (s *scheduler) takeRequests(ctx context.Context) {
 		case <-s.AcceptRequests:
 		}
 	}
-	s.channel.ConsumeRequests(ctx, func(requester, ticket string, body []byte) error {
-		return s.handleRequest(ctx, requester, ticket, body)
-	})
+	s.channel.ConsumeRequestBatches(ctx, func(batch []queue.ReceivedRequest) []error { return s.recordRequests(ctx, batch) })
 }
 
-// handleRequest returns an error only if the request must be delivered again.
-func (s *scheduler) handleRequest(ctx context.Context, requester, ticket string, body []byte) error {
+// recordRequests returns an error for each request that must be delivered again, and nil for each other.
+func (s *scheduler) recordRequests(ctx context.Context, batch []queue.ReceivedRequest) []error {
+	err := s.recordTogether(ctx, batch)
+	if err == nil {
+		return make([]error, len(batch))
+	}
+	if len(batch) == 1 || store.IsUnreachable(err) {
+		s.Log.Warn("cannot record a request; it will come again", "requester", batch[0].Requester, "error", err)
+		return slices.Repeat([]error{err}, len(batch))
+	}
+	// One request that the database refuses must not hold up the others.
+	var failures []error
+	for alone := range slices.Chunk(batch, 1) {
+		failures = append(failures, s.recordRequests(ctx, alone)...)
+	}
+	return failures
+}
+
+func (s *scheduler) recordTogether(ctx context.Context, batch []queue.ReceivedRequest) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request := control.SubmitRequest{Body: body, Ticket: ticket, RecordsRefusal: true}
-	if strings.Contains(requester, ".") {
+	sendings := make([]control.Sending, len(batch))
+	for i, received := range batch {
+		sendings[i] = sendingOf(received)
+	}
+	results, err := s.controller().SubmitAll(ctx, sendings)
+	for i, result := range results {
+		if result.Err != nil {
+			s.Log.Info("rejected a request", "rollout", result.Rollout, "requester", batch[i].Requester, "reason", result.Err.Error())
+		}
+	}
+	if slices.ContainsFunc(results, func(result control.Submitted) bool { return result.Err == nil }) {
+		s.channel.Wake(queue.Schedulers)
+	}
+	return err
+}
+
+func sendingOf(received queue.ReceivedRequest) control.Sending {
+	request := control.SubmitRequest{Body: received.Body, Ticket: received.Ticket, RecordsRefusal: true}
+	if strings.Contains(received.Requester, ".") {
 		request.Malformed = fmt.Errorf("the subject must be %sREQUESTER, with no dot in the requester", messages.RequestPrefix)
 	}
 	// NATS may limit who can publish under a name, but Refit cannot see whether it does.
-	rollout, err := s.controller().Submit(ctx, control.Requester(requester), request)
-	log := s.Log.With("rollout", rollout, "requester", requester)
-	if errors.Is(err, control.ErrRejected) {
-		log.Info("rejected a request", "reason", err.Error())
-		return nil
-	}
-	if err != nil {
-		log.Warn("cannot record a request; it will come again", "error", err)
-		return err
-	}
-	s.channel.Wake(queue.Schedulers)
-	return nil
+	return control.Sending{Who: control.Requester(received.Requester), SubmitRequest: request}
 }
 
 // answerStatusRequests starts to reply to status requests, which do not say who asks. It stops when ctx ends.

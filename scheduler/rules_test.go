@@ -8,6 +8,7 @@ import (
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/messages/queue"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -130,7 +131,7 @@ func TestARequestCannotRelabelAClusterOutOfALimit(t *testing.T) {
 	testenv.Must(t, f.store.SetRoleLabels(t.Context(), []string{"team"}))
 	for label, reader := range map[string]string{"env": "Window dev", "pair": "Rule pairs", "tier": "Check c", "region": "Freeze f", "team": "a role", "done": ""} {
 		body := `{"id": "` + label + `", "clusters": ["a"], "target": {"version": "1.32.9"}, "actions": {"after": {"removeLabels": ["` + label + `"]}}}`
-		testenv.Must(t, f.scheduler.handleRequest(t.Context(), "ci", "", []byte(body)))
+		testenv.Must(t, f.scheduler.recordTogether(t.Context(), []queue.ReceivedRequest{{Requester: "ci", Body: []byte(body)}}))
 		rejection := f.Text(`select detail ->> 'reason' from event_log where type = 'request.rejected' and rollout = $1`, label)
 		testenv.Equal(t, rejection == "", reader == "")
 		testenv.Contains(t, rejection, reader)

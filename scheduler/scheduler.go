@@ -78,6 +78,7 @@ func Run(ctx context.Context, config Config) error {
 	loops.Go(func() { s.announce(ctx) })
 	loops.Go(func() { s.keepForecasts(ctx) })
 	loops.Go(func() { s.notify(ctx) })
+	loops.Go(func() { s.housekeep(ctx) })
 	if s.Rollouts == nil {
 		loops.Go(func() { s.takeRequests(ctx) })
 	}

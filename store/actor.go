@@ -38,10 +38,15 @@ select set_config('refit.actor', coalesce(nullif($1, ''), session_user || '/' ||
        set_config('refit.reason', $4, true),
        set_config('refit.scope', coalesce($5::jsonb::text, ''), true)`
 
+func (c Commands) setActor(ctx context.Context, tx pgx.Tx) error {
+	a := c.actor
+	_, err := tx.Exec(ctx, setActorSQL, clean(a.Name), clean(a.User), clean(a.Subject), clean(a.Reason), a.Scope)
+	return err
+}
+
 func (c Commands) transact(ctx context.Context, work func(pgx.Tx) error) error {
 	return c.store.exclusively(ctx, func(tx pgx.Tx) error {
-		a := c.actor
-		if _, err := tx.Exec(ctx, setActorSQL, clean(a.Name), clean(a.User), clean(a.Subject), clean(a.Reason), a.Scope); err != nil {
+		if err := c.setActor(ctx, tx); err != nil {
 			return err
 		}
 		return work(tx)

@@ -5,19 +5,35 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/report"
 )
 
+// selectRoutesSQL groups the unfinished jobs. Those of a group have the same values of the labels in $2.
 const selectRoutesSQL = `
-select j.id as job, j.from_version as "from", j.to_version as "to", j.planned_steps as steps,
-       coalesce(s.checked_at is not null and s.checks <> '{}', false) as checked,
-       case when s.evaluation > 0 then (
-           select jsonb_agg(jsonb_build_object('Check', check_name, 'Result', result, 'Object', object, 'Message', message, 'Advice', advice) order by id)
-           from refit.check_results
-           where job_id = j.id and phase = 'ahead' and evaluation = s.evaluation and result <> 'pass') end as findings
-from refit.jobs j
-left join refit.check_states s on s.job_id = j.id and s.phase = 'ahead'
-where j.run_id = $1 and j.finished_at is null and j.drifted`
+with alike as (
+    select min(j.id) as job, array_agg(j.cluster) as clusters,
+           coalesce(s.checked_at is not null and s.checks <> '{}', false) as checked,
+           case when s.evaluation > 0 then (
+               select jsonb_agg(jsonb_build_object('Check', check_name, 'Result', result, 'Object', object, 'Message', message, 'Advice', advice) order by id)
+               from refit.check_results
+               where job_id = j.id and phase = 'ahead' and evaluation = s.evaluation and result <> 'pass') end as findings
+    from refit.jobs j
+    left join refit.check_states s on s.job_id = j.id and s.phase = 'ahead'
+    where j.run_id = $1 and j.finished_at is null
+    group by j.stage, j.revision, j.drifted, j.from_version, j.to_version, j.planned_steps, checked, findings,
+             case when cardinality($2::text[]) > 0 then array(select j.labels ->> key from unnest($2::text[]) key) end
+)
+select a.*, j.cluster, j.labels, j.drifted, j.stage, coalesce(j.stage_name, '') as stage_name, j.revision,
+       j.from_version as "from", j.to_version as "to", j.planned_steps as steps
+from alike a
+join refit.jobs j on j.id = a.job
+order by j.position`
+
+type routeRow struct {
+	plan.ApprovalJob
+	report.Route
+}
 
 const selectLastApprovedSQL = `
 select coalesce(max(r.number), 0)
@@ -56,20 +72,23 @@ union all
  limit 50)
 order by at, text`
 
-// Approval reads what approving a rollout's live run would mean. It is a conflict if the run is not running.
-func (r Reports) Approval(ctx context.Context, rollout string) (approval report.Approval, err error) {
+// Approval reads what approving a rollout's live run would mean, for somebody whose role
+// has a scope. It is a conflict if the run is not running.
+func (r Reports) Approval(ctx context.Context, rollout string, scope plan.Scope) (approval report.Approval, err error) {
 	err = r.store.snapshot(ctx, func(tx pgx.Tx) error {
-		approval.Facts, err = approvalFacts(ctx, tx, rollout)
+		approval.Facts, err = approvalFactsWithoutJobs(ctx, tx, rollout)
 		if err != nil {
 			return err
 		}
-		routes, err := allByName[report.Route](ctx, tx, selectRoutesSQL, approval.Facts.Run.ID)
+		rows, err := collect(ctx, tx, pgx.RowToStructByNameLax[routeRow], selectRoutesSQL, pgx.QueryExecModeCacheDescribe,
+			approval.Facts.Run.ID, approval.Facts.LabelKeys(scope))
 		if err != nil {
 			return err
 		}
-		approval.Routes = make(map[int64]report.Route, len(routes))
-		for _, route := range routes {
-			approval.Routes[route.Job] = route
+		approval.Routes = make(map[int64]report.Route, len(rows))
+		for _, row := range rows {
+			approval.Facts.Jobs = append(approval.Facts.Jobs, row.ApprovalJob)
+			approval.Routes[row.Job] = row.Route
 		}
 		approval.LastApproved, err = collectOne(ctx, tx, pgx.RowTo[int], selectLastApprovedSQL, rollout, approval.Facts.Number)
 		if err != nil {

@@ -39,6 +39,15 @@ func runningRun(ctx context.Context, db querier, rollout string, check func(plan
 }
 
 func approvalFacts(ctx context.Context, db querier, rollout string) (plan.ApprovalFacts, error) {
+	facts, err := approvalFactsWithoutJobs(ctx, db, rollout)
+	if err != nil {
+		return facts, err
+	}
+	facts.Jobs, err = collect(ctx, db, pgx.RowToStructByNameLax[plan.ApprovalJob], selectApprovalJobsSQL, facts.Run.ID)
+	return facts, err
+}
+
+func approvalFactsWithoutJobs(ctx context.Context, db querier, rollout string) (plan.ApprovalFacts, error) {
 	run, err := runningRun(ctx, db, rollout, plan.CheckApprovable)
 	if err != nil {
 		return plan.ApprovalFacts{}, err
@@ -50,10 +59,6 @@ func approvalFacts(ctx context.Context, db querier, rollout string) (plan.Approv
 	facts.Run = run.Run
 	facts.Now = run.Now
 	facts.Rules, err = listDocuments[spec.Rule](ctx, db, spec.KindRule)
-	if err != nil {
-		return facts, err
-	}
-	facts.Jobs, err = collect(ctx, db, pgx.RowToStructByNameLax[plan.ApprovalJob], selectApprovalJobsSQL, run.ID)
 	return facts, err
 }
 

@@ -66,7 +66,7 @@ with calls as (
 select j.caller, j.fence, j.source, j.namespace, j.name, j.cluster_uid as uid, j.goal, j.step_kinds,
        j.slot, j.started, j.unready_for, coalesce(j.verdict, '') as verdict, j.reason_code, j.reason,
        r.id as run_id, r.rollout, r.number as run, r.key as run_key,
-       r.spec - 'clusters' - 'selectors' - 'stages' as spec,
+       r.settings as spec,
        r.state as run_state, r.withdraw, r.reason as run_reason, r.steered, j.skip_reason,
        exists (select from refit.documents where kind = 'Check') as has_checks,
        coalesce(open.name, '') as open_step,

@@ -66,7 +66,7 @@ with candidates as (
       and not exists (select from refit.jobs where run_id = r.id and state in ('queued', 'running'))
       and j.source = $1 and j.state = 'pending' and j.drifted and not j.started
       and not exists (select from refit.check_states where job_id = j.id and phase = 'before')
-      and (j.stage > r.opened or j.asleep_until is not null or r.spec @> '{"paused": true}'
+      and (j.stage > r.opened or j.asleep_until is not null or r.settings @> '{"paused": true}'
            or (select paused from refit.installation) or (select paused from refit.rollouts where name = r.rollout))
 ), due as (
     select c.id
@@ -89,7 +89,7 @@ with candidates as (
 select j.id as job_id, j.source, j.namespace, j.name, j.cluster_uid as uid,
        coalesce(c.labels, j.labels) as labels, coalesce(c.version, '') as version,
        j.labels as surveyed_labels, j.started, j.goal,
-       r.spec -> 'target' as target, r.rollout, r.number as run, coalesce(r.spec ->> 'changeRef', '') as change_ref,
+       r.settings -> 'target' as target, r.rollout, r.number as run, coalesce(r.settings ->> 'changeRef', '') as change_ref,
        refit.now() as claimed_at
 from claimed
 join refit.jobs j on j.id = claimed.job_id

@@ -29,20 +29,29 @@ type JobForecast struct {
 // Forecast describes each unfinished job of a rollout's live run, and when the run
 // is expected to end. A rollout with no planned, live run has neither.
 func (s *Store) Forecast(ctx context.Context, rollout string) (jobs []JobForecast, end time.Time, err error) {
+	return s.ForecastJobs(ctx, rollout, nil)
+}
+
+// ForecastJobs is Forecast for the jobs with some ids, or for all if that is nil.
+// Only some of a run's jobs have times only if a scheduler keeps its forecast.
+func (s *Store) ForecastJobs(ctx context.Context, rollout string, ids []int64) (jobs []JobForecast, end time.Time, err error) {
 	err = s.withPlannedRun(ctx, rollout, func(tx pgx.Tx, run LiveRun) error {
-		jobs, _, end, err = s.forecastRun(ctx, tx, run)
+		jobs, _, end, err = s.forecastRun(ctx, tx, run, ids)
 		return err
 	})
 	return jobs, end, err
 }
 
 // forecastRun describes each unfinished job. The rows that they were read from are in the same order.
-func (s *Store) forecastRun(ctx context.Context, tx pgx.Tx, run LiveRun) (jobs []JobForecast, rows []unfinishedJobRow, end time.Time, err error) {
-	world, rows, err := s.unfinishedJobs(ctx, tx, run, "")
+func (s *Store) forecastRun(ctx context.Context, tx pgx.Tx, run LiveRun, ids []int64) (jobs []JobForecast, rows []unfinishedJobRow, end time.Time, err error) {
+	world, rows, err := s.unfinishedJobs(ctx, tx, run, jobChoice{ids: ids})
 	if err != nil {
 		return nil, nil, end, err
 	}
-	expected, err := keptOrExpected(ctx, tx, run, world, rows)
+	expected, isKept, err := keptExpectations(ctx, tx, run, rows)
+	if !isKept && ids == nil {
+		expected = expect(run, world, rows)
+	}
 	return describeJobs(run, world, rows, expected.Jobs), rows, expected.End, err
 }
 
@@ -60,20 +69,26 @@ func (s *Store) withPlannedRun(ctx context.Context, rollout string, read func(pg
 	})
 }
 
-// unfinishedJobs reads those of a run, or only that of one cluster if its id is given.
-func (s *Store) unfinishedJobs(ctx context.Context, tx pgx.Tx, run LiveRun, cluster string) (plan.World, []unfinishedJobRow, error) {
+// jobChoice limits a run's jobs to that of one cluster, or to some ids. Its zero value takes all.
+type jobChoice struct {
+	cluster string
+	ids     []int64
+}
+
+func (s *Store) unfinishedJobs(ctx context.Context, tx pgx.Tx, run LiveRun, choice jobChoice) (plan.World, []unfinishedJobRow, error) {
 	world, err := s.world(ctx, tx, run)
 	if err != nil {
 		return world, nil, err
 	}
-	if cluster == "" {
+	// Only a simulation needs the durations, and it needs all the jobs too.
+	if choice.cluster == "" && choice.ids == nil {
 		world.Durations, err = loadDurations(ctx, tx)
 		if err != nil {
 			return world, nil, err
 		}
 	}
 	// The statement is planned anew, because the best plan for one cluster is not that for all.
-	rows, err := collect(ctx, tx, pgx.RowToStructByNameLax[unfinishedJobRow], selectUnfinishedJobsSQL, pgx.QueryExecModeCacheDescribe, run.ID, cluster)
+	rows, err := collect(ctx, tx, pgx.RowToStructByNameLax[unfinishedJobRow], selectUnfinishedJobsSQL, pgx.QueryExecModeCacheDescribe, run.ID, choice.cluster, choice.ids)
 	return world, rows, err
 }
 
@@ -93,7 +108,7 @@ select j.id as job, coalesce(j.stage_name, '') as stage_name, j.revision, j.post
        coalesce((select obstacle from refit.check_states where job_id = j.id and phase = 'ahead'), '') as check_obstacle
 from refit.jobs j
 left join refit.steps open on open.job_id = j.id and open.finished_at is null
-where j.run_id = $1 and j.finished_at is null and ($2 = '' or j.cluster = $2)
+where j.run_id = $1 and j.finished_at is null and ($2 = '' or j.cluster = $2) and ($3::bigint[] is null or j.id = any($3))
 order by j.position`
 
 type unfinishedJobRow struct {
@@ -157,7 +172,7 @@ func (s *Store) ExpectedEnd(ctx context.Context, rollout string) (end time.Time,
 			end = orZero(kept.RunEnds)
 			return err
 		}
-		world, rows, err := s.unfinishedJobs(ctx, tx, run, "")
+		world, rows, err := s.unfinishedJobs(ctx, tx, run, jobChoice{})
 		end = expect(run, world, rows).End
 		return err
 	})
@@ -181,7 +196,7 @@ func (s *Store) ClusterForecasts(ctx context.Context, cluster ClusterSummary) ([
 }
 
 func (s *Store) forecastCluster(ctx context.Context, tx pgx.Tx, run LiveRun, cluster string) ([]JobForecast, error) {
-	world, rows, err := s.unfinishedJobs(ctx, tx, run, cluster)
+	world, rows, err := s.unfinishedJobs(ctx, tx, run, jobChoice{cluster: cluster})
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
@@ -189,7 +204,7 @@ func (s *Store) forecastCluster(ctx context.Context, tx pgx.Tx, run LiveRun, clu
 	if isKept || err != nil {
 		return describeJobs(run, world, rows, []plan.Expectation{{Start: orZero(kept.Starts), End: orZero(kept.Ends)}}), err
 	}
-	world, all, err := s.unfinishedJobs(ctx, tx, run, "")
+	world, all, err := s.unfinishedJobs(ctx, tx, run, jobChoice{})
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ var selectGateFacts = batchedStatement{readOnly: true, sql: `
 select calls.caller, refit.now() as now, r.state as run_state, r.id as run, r.withdraw, r.reason,
        (select paused from refit.installation) as by_installation,
        (select paused from refit.rollouts where name = r.rollout) is true as by_command,
-       (r.spec ->> 'paused')::boolean is true as by_document,
+       (r.settings ->> 'paused')::boolean is true as by_document,
        (select calendar::text from refit.installation) as calendar_revision,
        (select name <> calls.step from refit.steps where job_id = j.id and finished_at is null) is true as other_step_open,
        r.steered, r.approval_stage, coalesce(j.stage_name, '') as stage_name, j.revision, j.postponed_until,
@@ -212,7 +212,7 @@ with allowed as (
       and r.id = j.run_id and r.state = 'running' and r.steered = calls.steered
       and not (select paused from refit.installation)
       and (select paused from refit.rollouts where name = r.rollout) is not true
-      and (r.spec ->> 'paused')::boolean is not true
+      and (r.settings ->> 'paused')::boolean is not true
       and (select calendar::text from refit.installation) = calls.revision
       and refit.now() < calls.at + interval '5s'
     returning calls.*, j.source, least(j.deadline, calls.deadline) as ends

@@ -10,8 +10,12 @@ import (
 	"github.com/refit-fleet/refit/internal/fleet"
 )
 
-// inventoryGap is the silence after which an inventory no longer shows that a cluster stayed as it was.
-const inventoryGap = 2 * time.Minute
+const (
+	// inventoryGap is the silence after which an inventory no longer shows that a cluster stayed as it was.
+	inventoryGap = 2 * time.Minute
+	// recentInventory is the age up to which an inventory may be amended.
+	recentInventory = 15 * time.Second
+)
 
 // InventoryReading is one look at a source's clusters.
 type InventoryReading struct {
@@ -24,7 +28,7 @@ type InventoryReading struct {
 const selectInventoryReadingSQL = `
 select refit.now() as at, exists (
     select from refit.runs r
-    join refit.sources s on r.spec -> 'sources' ? s.name
+    join refit.sources s on r.settings -> 'sources' ? s.name
     where s.name = $1 and r.finished_at is null
       and (r.soak ->> 'until')::timestamptz <= refit.now()
       and (r.soak ->> 'until')::timestamptz > coalesce(s.verified_at, '-infinity')) as live`
@@ -35,21 +39,22 @@ func (s *Store) BeginInventory(ctx context.Context, source string) (InventoryRea
 	return oneByName[InventoryReading](ctx, s.pool, selectInventoryReadingSQL, source)
 }
 
-// replaceClustersSQL writes only the rows that differ. A cluster's since changes only
-// when it turns healthy or unhealthy.
-const replaceClustersSQL = `
+// writeClustersSQL writes only the rows that differ. With $8 the list is whole, and any other
+// cluster of the source is deleted. A cluster's since changes only when it turns healthy or unhealthy.
+const writeClustersSQL = `
 with seen as (
     select * from unnest($2::text[], $3::text[], $4::text[], $5::jsonb[], $6::text[], $7::text[])
     seen (cluster, version, unhealthy, labels, moving, mixed)
 ), gone as (
     delete from refit.clusters
-    where cluster in (select cluster from refit.clusters where source = $1 except select cluster from seen)
+    where $8 and cluster in (select cluster from refit.clusters where source = $1 except select cluster from seen)
 ), changed as (
     insert into refit.clusters as old (cluster, source, version, unhealthy, labels, moving, mixed)
     select * from (
         select cluster, $1, version, unhealthy, labels, moving, mixed from seen
         except
-        select cluster, source, version, unhealthy, labels, moving, mixed from refit.clusters where source = $1) differing
+        select cluster, source, version, unhealthy, labels, moving, mixed from refit.clusters
+        where source = $1 and ($8 or cluster = any($2))) differing
     on conflict (cluster) do update
     set version = excluded.version, unhealthy = excluded.unhealthy, labels = excluded.labels,
         moving = excluded.moving, mixed = excluded.mixed,
@@ -89,6 +94,40 @@ where name = $1`
 // RecordInventory replaces what is known of a source's clusters, and notes each
 // version that is new for its cluster. A pending job follows its cluster's labels.
 func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet.Cluster) error {
+	return s.transact(ctx, func(tx pgx.Tx) error {
+		if _, err := markObserved(ctx, tx, task, true); err != nil {
+			return err
+		}
+		if err := writeClusters(ctx, tx, task.Source, clusters, true); err != nil {
+			return err
+		}
+		_, err := tx.Exec(ctx, relabelJobsSQL, task.Source)
+		return err
+	})
+}
+
+// markAmendedSQL leaves the inventory's date alone. The inventory's own task then writes its next reading whole.
+const markAmendedSQL = `
+update refit.sources
+set observed_by = $1, job_labels_current = false
+where name = (select source from refit.tasks where id = $1 and fence = $2 and refit.under_live_lease(state, worker_id))
+  and heard_at > now() - $3::interval`
+
+// AmendInventory is RecordInventory for some of a source's clusters. It does nothing,
+// and amended is unset, unless the others have been recorded lately.
+func (s *Store) AmendInventory(ctx context.Context, task Task, clusters []fleet.Cluster) (amended bool, err error) {
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, markAmendedSQL, task.ID, task.Fence, recentInventory)
+		amended = tag.RowsAffected() > 0
+		if err != nil || !amended {
+			return err
+		}
+		return writeClusters(ctx, tx, task.Source, clusters, false)
+	})
+	return amended, err
+}
+
+func writeClusters(ctx context.Context, tx pgx.Tx, source string, clusters []fleet.Cluster, whole bool) error {
 	var ids, versions, unhealthy, moving, mixed []string
 	var labels []map[string]string
 	for _, cluster := range clusters {
@@ -99,16 +138,8 @@ func (s *Store) RecordInventory(ctx context.Context, task Task, clusters []fleet
 		mixed = append(mixed, clean(cluster.Mixed))
 		labels = append(labels, labelsOrEmpty(cluster.Labels))
 	}
-	return s.transact(ctx, func(tx pgx.Tx) error {
-		if _, err := markObserved(ctx, tx, task, true); err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, replaceClustersSQL, task.Source, ids, versions, unhealthy, labels, moving, mixed); err != nil {
-			return err
-		}
-		_, err := tx.Exec(ctx, relabelJobsSQL, task.Source)
-		return err
-	})
+	_, err := tx.Exec(ctx, writeClustersSQL, source, ids, versions, unhealthy, labels, moving, mixed, whole)
+	return err
 }
 
 // ConfirmInventory records that a source's clusters are still as this task last

@@ -48,20 +48,27 @@ type wholeForecastRow struct {
 	Starts, Ends []pgtype.Timestamptz
 }
 
-// keptOrExpected has an expectation for each row, even after an error.
-func keptOrExpected(ctx context.Context, db querier, run LiveRun, world plan.World, rows []unfinishedJobRow) (plan.RunForecast, error) {
+// keptExpectations has an expectation for each row. They are zero if no forecast is kept, or after an error.
+func keptExpectations(ctx context.Context, db querier, run LiveRun, rows []unfinishedJobRow) (expected plan.RunForecast, found bool, err error) {
+	expected.Jobs = make([]plan.Expectation, len(rows))
 	if !run.hasKeptForecast() {
-		return expect(run, world, rows), nil
+		return expected, false, nil
 	}
 	kept, err := oneByName[wholeForecastRow](ctx, db, selectWholeForecastSQL, run.ID, forecastLife)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return expect(run, world, rows), nil
+	if err != nil {
+		return expected, false, orElse(err, nil)
 	}
-	byJob := make(map[int64]plan.Expectation, len(kept.Jobs))
+	places := make(map[int64]int, len(rows))
+	for i, row := range rows {
+		places[row.Job] = i
+	}
 	for i, job := range kept.Jobs {
-		byJob[job] = plan.Expectation{Start: kept.Starts[i].Time, End: kept.Ends[i].Time}
+		if place, wanted := places[job]; wanted {
+			expected.Jobs[place] = plan.Expectation{Start: kept.Starts[i].Time, End: kept.Ends[i].Time}
+		}
 	}
-	return plan.RunForecast{End: orZero(kept.RunEnds), Jobs: convertEach(rows, func(row unfinishedJobRow) plan.Expectation { return byJob[row.Job] })}, err
+	expected.End = orZero(kept.RunEnds)
+	return expected, true, nil
 }
 
 // selectDueForecastsSQL also deletes the forecasts of the runs that have ended.
@@ -103,7 +110,7 @@ func (s *Store) keepForecast(ctx context.Context, rollout string) error {
 		if err := tx.QueryRow(ctx, `select max(id) from refit.events`).Scan(&lastEvent); err != nil {
 			return err
 		}
-		world, rows, err = s.unfinishedJobs(ctx, tx, run, "")
+		world, rows, err = s.unfinishedJobs(ctx, tx, run, jobChoice{})
 		return err
 	})
 	if err != nil || len(rows) == 0 {

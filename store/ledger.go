@@ -20,7 +20,7 @@ type Entry struct {
 // The update changes no value; it is there to return an entry that exists already.
 const insertLedgerEntrySQL = `
 insert into refit.ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, kept)
-select j.run_id, j.source, j.hub_uid, $3, $4, $5, $6, $7, not (r.spec -> 'actions' ->> 'deleteObjects')::boolean
+select j.run_id, j.source, j.hub_uid, $3, $4, $5, $6, $7, not (r.settings -> 'actions' ->> 'deleteObjects')::boolean
 from refit.jobs j
 join refit.runs r on r.id = j.run_id
 where j.id = $1 and j.fence = $2 and refit.under_live_lease(j.state, j.worker_id)

@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,7 +37,8 @@ type LiveRun struct {
 // comes from a partial index that holds only the jobs that it counts, so the cost
 // does not grow with the jobs that are pending or that went well.
 const selectLiveRunsSQL = `
-select r.id, r.rollout, r.number, r.state, r.spec as spec_json, r.stages, r.released_at as first_admission,
+select r.id, r.rollout, r.number, r.state, r.stages, r.released_at as first_admission,
+       r.spec_digest, case when r.spec_digest <> all($2::text[]) then r.spec end as spec_json,
        coalesce(r.outcome, '') as outcome, r.reason_code, r.reason, r.scheduling_error,
        r.opened, r.asked, r.soak,
        r.approval_stage, r.soaks_cut, r.approval_asked_at is not null as awaits_approval,
@@ -85,14 +86,14 @@ cross join lateral (
     select jsonb_object_agg(name, spec -> 'maxConcurrency') filter (where spec ? 'maxConcurrency') as limits,
            max(observed_at) as observed_at
     from refit.sources
-    where r.spec -> 'sources' ? name
+    where r.settings -> 'sources' ? name
 ) sources
 cross join lateral (
     -- The state of the latest run of each rollout that this one depends on.
     select coalesce(jsonb_object_agg(name, state) filter (where state is not null), '{}') as states
     from (select need ->> 'name' as name,
                  (select state from refit.runs where rollout = need ->> 'name' order by number desc limit 1) as state
-          from jsonb_array_elements(r.spec -> 'dependsOn') need) needs
+          from jsonb_array_elements(r.settings -> 'dependsOn') need) needs
 ) dependencies
 cross join lateral (
     -- The jobs that fell short of the target or failed a soak, counted by result, with the
@@ -135,7 +136,9 @@ order by r.id`
 type liveRunRow struct {
 	plan.Run
 	plan.PauseSwitches
-	Number           int
+	Number     int
+	SpecDigest string
+	// SpecJSON is nil if the caller has the spec already.
 	SpecJSON         []byte
 	FirstAdmission   *time.Time
 	ReasonCode       plan.ReasonCode
@@ -149,14 +152,31 @@ type liveRunRow struct {
 }
 
 func loadLiveRuns(ctx context.Context, db querier, rollouts []string) ([]LiveRun, error) {
-	return collect(ctx, db, scanLiveRun, selectLiveRunsSQL, rollouts)
+	runs, _, err := readLiveRuns(ctx, db, rollouts, nil)
+	return runs, err
 }
 
-func scanLiveRun(collectable pgx.CollectableRow) (LiveRun, error) {
-	row, err := pgx.RowToStructByNameLax[liveRunRow](collectable)
+// readLiveRuns fetches only the specs that are not known. It also returns those of the runs, by digest.
+func readLiveRuns(ctx context.Context, db querier, rollouts []string, known map[string]decodedSpec) ([]LiveRun, map[string]decodedSpec, error) {
+	digests := slices.AppendSeq([]string{}, maps.Keys(known))
+	rows, err := collect(ctx, db, pgx.RowToStructByNameLax[liveRunRow], selectLiveRunsSQL, rollouts, digests)
 	if err != nil {
-		return LiveRun{}, err
+		return nil, nil, err
 	}
+	runs := make([]LiveRun, len(rows))
+	specs := map[string]decodedSpec{}
+	for i, row := range rows {
+		decoded, isKnown := known[row.SpecDigest]
+		if !isKnown {
+			decoded = decodeSpec(row.SpecJSON)
+		}
+		specs[row.SpecDigest] = decoded
+		runs[i] = row.liveRun(decoded)
+	}
+	return runs, specs, nil
+}
+
+func (row liveRunRow) liveRun(decoded decodedSpec) LiveRun {
 	run := LiveRun{
 		Run:              row.Run,
 		Number:           row.Number,
@@ -170,12 +190,10 @@ func scanLiveRun(collectable pgx.CollectableRow) (LiveRun, error) {
 	}
 	run.ReleasedAt = orZero(row.FirstAdmission)
 	run.Approved = plan.ApprovedStages(run.Approvals, run.Now)
-	// The spec is decoded apart from the row, so that one bad spec does not hide the other runs.
-	if err := json.Unmarshal(row.SpecJSON, &run.Spec); err != nil {
-		run.Unreadable = fmt.Errorf("read the run's spec: %w", err)
-	}
+	run.Spec = decoded.Rollout
+	run.Unreadable = decoded.fault
 	row.ByDocument = run.Spec.Paused
 	run.Paused = row.Describe(run.Rollout)
 	run.deprecatedCounts = countForOlderCallers(run.Run)
-	return run, nil
+	return run
 }

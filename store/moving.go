@@ -39,7 +39,7 @@ const selectLeftMovingSQL = `
 select m.since, exists (select from refit.clusters where cluster = m.cluster) as listed,
        array(select name from refit.steps where job_id = j.id) as tried,
        coalesce(last.name, '') as unfinished, refit.now() - m.since as age, j.id, j.state, r.rollout, r.number as run,
-       r.key as run_key, r.spec -> 'target' as target,
+       r.key as run_key, r.settings -> 'target' as target,
        j.goal, j.source, j.namespace, j.name, j.cluster_uid as uid
 from refit.moving m
 join refit.jobs j on j.id = m.job_id

@@ -49,8 +49,9 @@ func (p *Pass) Isolate(ctx context.Context, work func() error) (failure, err err
 }
 
 // LiveRuns lists the live runs of the given rollouts, or of all if that is nil, oldest first.
+// Their specs are shared between calls, and must not be changed.
 func (p *Pass) LiveRuns(ctx context.Context, rollouts []string) ([]LiveRun, error) {
-	return loadLiveRuns(ctx, p.tx, rollouts)
+	return p.store.cachedLiveRuns(ctx, p.tx, rollouts)
 }
 
 // SetSchedulingError records why a run cannot be advanced or, with nil, that it can again.
@@ -72,7 +73,8 @@ update refit.runs
 set state = $2, outcome = nullif($3, ''), withdraw = withdraw or $4, scheduling_error = '',
     reason_code = coalesce(nullif(reason_code, ''), $5),
     reason = concat_ws('; ', nullif(reason, ''), nullif($6, '')),
-    finished_at = case when $7 then refit.now() end
+    finished_at = case when $7 then refit.now() end,
+    final_counts = case when $7 then refit.job_counts(id) end
 where id = $1`
 
 func (p *Pass) setRunState(ctx context.Context, run LiveRun, next plan.RunState, decision plan.Decision) error {

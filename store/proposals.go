@@ -12,7 +12,7 @@ import (
 const selectWaitingJobsSQL = `
 select j.id, j.source, j.namespace, j.name, j.cluster_uid as uid, j.goal,
        r.id as run_id, r.rollout, r.number as run, r.key as run_key,
-       r.spec -> 'target' as target, coalesce(r.spec ->> 'changeRef', '') as change_ref
+       r.settings -> 'target' as target, coalesce(r.settings ->> 'changeRef', '') as change_ref
 from refit.runs r
 join refit.jobs j on j.run_id = r.id
 where r.finished_at is null and r.state = 'running'
@@ -51,7 +51,7 @@ func (s *Store) WaitingJobs(ctx context.Context, source string) ([]Job, error) {
 // The update changes no value; it is there to return an entry that exists already.
 const insertLedgerEntryAheadSQL = `
 insert into refit.ledger (run_id, source, hub_uid, api_version, kind, resource, namespace, name, kept)
-select j.run_id, j.source, j.hub_uid, $2, $3, $4, $5, $6, not (r.spec -> 'actions' ->> 'deleteObjects')::boolean
+select j.run_id, j.source, j.hub_uid, $2, $3, $4, $5, $6, not (r.settings -> 'actions' ->> 'deleteObjects')::boolean
 from refit.jobs j
 join refit.runs r on r.id = j.run_id
 where j.id = $1 and j.finished_at is null and r.state = 'running'

@@ -30,18 +30,45 @@ type Request struct {
 // Submit records a request as a rollout and starts its run, or records why it is
 // rejected. The same request again does nothing. rejected is the reason, or empty.
 func (c Commands) Submit(ctx context.Context, request Request) (rejected string, err error) {
-	err = c.transact(ctx, func(tx pgx.Tx) error {
-		rejection, err := acceptRequest(ctx, tx, request)
-		if err != nil {
-			return err
-		}
-		rejected = ""
-		if rejection != nil {
-			rejected = clean(strings.ReplaceAll(rejection.Error(), "\n", "; "))
-		}
-		return recordReceipt(ctx, tx, request, rejected)
+	err = c.transact(ctx, func(tx pgx.Tx) (err error) {
+		rejected, err = recordRequest(ctx, tx, request)
+		return err
 	})
 	return rejected, err
+}
+
+// AuthoredRequest is a request, with the commands of whoever makes it.
+type AuthoredRequest struct {
+	By      Commands
+	Request Request
+}
+
+// SubmitAll is Submit for several requests, in order and in one commit.
+func (s *Store) SubmitAll(ctx context.Context, submissions []AuthoredRequest) (rejected []string, err error) {
+	rejected = make([]string, len(submissions))
+	err = s.exclusively(ctx, func(tx pgx.Tx) (err error) {
+		for i, submission := range submissions {
+			if err := submission.By.setActor(ctx, tx); err != nil {
+				return err
+			}
+			if rejected[i], err = recordRequest(ctx, tx, submission.Request); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return rejected, err
+}
+
+func recordRequest(ctx context.Context, tx pgx.Tx, request Request) (rejected string, err error) {
+	rejection, err := acceptRequest(ctx, tx, request)
+	if err != nil {
+		return "", err
+	}
+	if rejection != nil {
+		rejected = clean(strings.ReplaceAll(rejection.Error(), "\n", "; "))
+	}
+	return rejected, recordReceipt(ctx, tx, request, rejected)
 }
 
 const receiptInsertSQL = `
@@ -67,7 +94,8 @@ func recordReceipt(ctx context.Context, tx pgx.Tx, request Request, rejected str
 const requestIDFactsSQL = `
 select $1::text as name,
        exists (select from refit.requests where id = $1) as used,
-       exists (select from refit.requests where id = $1 and body = $2::jsonb) as same,
+       exists (select from refit.requests where id = $1 and body in ($2::jsonb, refit.request_digest($2::jsonb))) as same,
+       exists (select from refit.requests where id = $1) and not exists (select from refit.runs where rollout = $1) as pruned,
        exists (select from refit.rollouts where name = $1)
            or exists (select from refit.runs where rollout = $1) as name_taken`
 

@@ -19,7 +19,7 @@ type LastJob struct {
 
 const selectLastJobsSQL = `
 select j.id as job_id, j.source, j.namespace, j.name, j.cluster_uid as uid, j.goal, j.to_version,
-       r.key as run_key, r.spec -> 'target' as target,
+       r.key as run_key, r.settings -> 'target' as target,
        c.version, c.moving, c.mixed,
        coalesce(s.observed_at > j.finished_at, false) as listed_since,
        exists (select from refit.reversions where job_id = j.id) as reverted

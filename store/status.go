@@ -73,10 +73,9 @@ func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
 }
 
 const selectStatusesSQL = `
-select r.rollout, r.number as run, r.state, r.spec -> 'target' as target, r.requested_by,
+select r.rollout, r.number as run, r.state, r.settings -> 'target' as target, r.requested_by,
        r.reason_code, r.reason, r.started_at, r.finished_at,
-       (select coalesce(jsonb_object_agg(state, jobs), '{}')
-        from (select state, count(*) as jobs from refit.jobs where run_id = r.id and not replaced group by state) by_state) as counts,
+       coalesce(r.final_counts, refit.job_counts(r.id)) as counts,
        (select jsonb_object_agg(state, jobs)
         from (select j.state, count(*) as jobs
               from refit.relapses
@@ -149,7 +148,7 @@ from (select count(*) as jobs,
 
 // explain adds where a live run is, and what it waits for.
 func (s *Store) explain(ctx context.Context, status *Status) error {
-	runs, err := loadLiveRuns(ctx, s.pool, []string{status.Rollout})
+	runs, err := s.cachedLiveRuns(ctx, s.pool, []string{status.Rollout})
 	if err != nil || len(runs) == 0 || runs[0].Number != status.Run {
 		return err // it has ended since
 	}

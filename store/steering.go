@@ -239,7 +239,7 @@ func (s *Store) SteeredRuns(ctx context.Context) (map[int64]int, error) {
 }
 
 var selectSteering = batchedStatement{readOnly: true, sql: `
-select calls.caller, r.steered, j.skip_reason, r.spec -> 'strategy' as strategy,
+select calls.caller, r.steered, j.skip_reason, r.settings -> 'strategy' as strategy,
        (select deadline - refit.now() from refit.steps where job_id = j.id and finished_at is null) as time_left
 from unnest($1::bigint[]) with ordinality calls (id, caller)
 join refit.jobs j on j.id = calls.id

@@ -48,6 +48,7 @@ type Store struct {
 	batcher      *writeBatcher
 	stopBatcher  context.CancelFunc
 	calendar     atomic.Pointer[preparedCalendar]
+	liveSpecs    specCache
 	// outputWrites admits one write of a program's output at a time.
 	outputWrites *semaphore.Weighted
 }
@@ -105,6 +106,9 @@ func open(ctx context.Context, url string, prepare func(*Store, context.Context)
 	err = prepare(s, ctx)
 	if err == nil {
 		err = pool.QueryRow(ctx, `select id from refit.installation`).Scan(&s.installation)
+	}
+	if err == nil {
+		_, err = pool.Exec(ctx, `select refit.skip_used_event_ids()`)
 	}
 	if err != nil {
 		s.Close()
@@ -198,6 +202,13 @@ func IsDenied(err error) bool {
 
 // IsUnreachable reports whether no connection could be made. Such an error names the database's address and user.
 func IsUnreachable(err error) bool { return errors.As(err, new(*pgconn.ConnectError)) }
+
+// IsOutage reports whether the database could not do a statement for now, as when it is starting or its disk is full.
+func IsOutage(err error) bool {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	// The classes are connection errors, a lack of resources, an operator's intervention, and system errors.
+	return IsUnreachable(err) || refused && slices.Contains([]string{"08", "53", "57", "58"}, refusal.Code[:2])
+}
 
 // fenced turns a statement that touched no row into ErrLost.
 func fenced(tag pgconn.CommandTag, err error) error {

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
@@ -47,6 +49,14 @@ where id = $1 and fence = $2 and refit.under_live_lease(state, worker_id)`
 // FinishTask ends a task, with the error that made it give up if there was one.
 func (s *Store) FinishTask(ctx context.Context, hold Hold, fault string) error {
 	return fenced(s.pool.Exec(ctx, finishTaskSQL, hold.ID, hold.Fence, clean(fault)))
+}
+
+const selectAllArrivedSQL = `
+select not exists (select from refit.jobs where run_id = $1 and source = $2 and verdict not in ('upgraded', 'current'))`
+
+// AllArrived reports whether each job of a cleanup's run on its source got to the target.
+func (s *Store) AllArrived(ctx context.Context, cleanup Task) (bool, error) {
+	return collectOne(ctx, s.pool, pgx.RowTo[bool], selectAllArrivedSQL, cleanup.RunID, cleanup.Source)
 }
 
 const selectUnfinishedCleanupsSQL = `

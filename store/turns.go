@@ -32,7 +32,7 @@ func (s *Store) ExpectedTurns(ctx context.Context) (all []RunTurns, at time.Time
 	}
 	for _, rollout := range rollouts {
 		err := s.withPlannedRun(ctx, rollout, func(tx pgx.Tx, run LiveRun) error {
-			jobs, rows, _, err := s.forecastRun(ctx, tx, run)
+			jobs, rows, _, err := s.forecastRun(ctx, tx, run, nil)
 			if err != nil {
 				return err
 			}

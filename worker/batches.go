@@ -1,37 +1,76 @@
 package worker
 
 import (
+	"context"
 	"sync"
+	"time"
 
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/store"
 )
 
-// batchCounter spares the schedulers a pass for each job of a batch: until the
-// last one ends, there is nothing to release. Its zero value is ready for use.
-type batchCounter struct {
+const (
+	// groupCommitInterval is how often the jobs of a busy batch write their records.
+	groupCommitInterval = 40 * time.Millisecond
+	// busyBatch is how many jobs of a batch must be waiting for their clusters before the others group their commits.
+	busyBatch = 5
+)
+
+// runCounter counts jobs by run. Its zero value is ready for use.
+type runCounter struct {
 	mu    sync.Mutex
 	byRun map[int64]int
 }
 
-// join counts a job in. leave counts it out, and reports whether its end may make room for another.
-func (b *batchCounter) join(job store.Job) (leave func() bool) {
-	if !job.HasSlot || job.Spec.Strategy.Mode != spec.ModeBatch {
-		return func() bool { return true }
+// add returns the new count.
+func (c *runCounter) add(run int64, delta int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byRun == nil {
+		c.byRun = map[int64]int{}
 	}
-	b.add(job.RunID, 1)
-	return func() bool { return b.add(job.RunID, -1) == 0 }
+	c.byRun[run] += delta
+	if c.byRun[run] == 0 {
+		delete(c.byRun, run)
+	}
+	return c.byRun[run]
 }
 
-func (b *batchCounter) add(run int64, delta int) int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byRun == nil {
-		b.byRun = map[int64]int{}
+func (c *runCounter) get(run int64) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byRun[run]
+}
+
+// batchCounter makes use of the fact that nothing follows a batch until its last job
+// has ended. Its zero value is ready for use.
+type batchCounter struct {
+	held, waiting runCounter
+}
+
+func isInBatch(job *store.Job) bool { return job.HasSlot && job.Spec.Strategy.Mode == spec.ModeBatch }
+
+// join counts a job in. leave counts it out, and reports whether its end may make room for another.
+func (b *batchCounter) join(job *store.Job) (leave func() bool) {
+	if !isInBatch(job) {
+		return func() bool { return true }
 	}
-	b.byRun[run] += delta
-	if b.byRun[run] == 0 {
-		delete(b.byRun, run)
+	run := job.RunID
+	b.held.add(run, 1)
+	return func() bool { return b.held.add(run, -1) == 0 }
+}
+
+// noteWaiting counts a job as waiting for its cluster, until done is called.
+func (b *batchCounter) noteWaiting(job *store.Job) (done func()) {
+	b.waiting.add(job.RunID, 1)
+	return func() { b.waiting.add(job.RunID, -1) }
+}
+
+// awaitGroupCommit holds a job's record back for a moment, so that it shares a commit with
+// those of others. A batch that still waits for several clusters ends no later for it.
+func (b *batchCounter) awaitGroupCommit(ctx context.Context, job *store.Job) {
+	if isInBatch(job) && b.waiting.get(job.RunID) >= busyBatch {
+		next := time.Now().Truncate(groupCommitInterval).Add(groupCommitInterval)
+		sleep(ctx, time.Until(next))
 	}
-	return b.byRun[run]
 }

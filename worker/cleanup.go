@@ -23,7 +23,7 @@ func (w *sourceWorker) cleanUp(ctx context.Context, task store.Task) error {
 		if err != nil {
 			return err
 		}
-		err = errors.Join(w.driver.WithdrawAll(ctx, task.Owner), w.deleteObjects(ctx, hub, task.RunID), w.recordInventory(ctx, task))
+		err = errors.Join(w.withdrawAll(ctx, task), w.deleteObjects(ctx, hub, task.RunID), w.recordInventory(ctx, task))
 		if errors.Is(err, driver.ErrFinalizing) && time.Since(began) > finalizerWait {
 			return driver.Refusef("%w", err)
 		}
@@ -33,6 +33,16 @@ func (w *sourceWorker) cleanUp(ctx context.Context, task store.Task) error {
 		err = fmt.Errorf("cleanup of source %s is incomplete, and will be tried again: %w", task.Source, err)
 	}
 	return w.finishTask(ctx, task, err)
+}
+
+// withdrawAll may list the hub, so it is left out if every job got to its target: a job
+// succeeds only once it has withdrawn its own request. A pull request may have no job at work on it.
+func (w *sourceWorker) withdrawAll(ctx context.Context, task store.Task) error {
+	arrived, err := w.Store.AllArrived(ctx, task)
+	if err != nil || arrived && !w.usesGit() {
+		return err
+	}
+	return w.driver.WithdrawAll(ctx, task.Owner)
 }
 
 // deleteObjects tries every entry, whatever became of the one before. With a

@@ -22,7 +22,7 @@ func (j *job) conclude(ctx context.Context, seen fleet.Observation, verdict plan
 			return err
 		}
 	}
-	if err := j.record(ctx, func() error { return j.store.RecordVerdict(ctx, j.Hold, verdict, reason, seen) }); err != nil {
+	if err := j.recordInGroup(ctx, func() error { return j.store.RecordVerdict(ctx, j.Hold, verdict, reason, seen) }); err != nil {
 		return err
 	}
 	if !verdict.Arrived() {
@@ -107,7 +107,7 @@ func (j *job) leaveUnfinished(ctx context.Context) (notes []string, err error) {
 
 func (j *job) recordEnd(ctx context.Context, state plan.JobState, reason plan.Reason) error {
 	j.done = true
-	if err := j.record(ctx, func() error { return j.store.FinishJob(ctx, j.Hold, state, reason) }); err != nil {
+	if err := j.recordInGroup(ctx, func() error { return j.store.FinishJob(ctx, j.Hold, state, reason) }); err != nil {
 		return err
 	}
 	j.log.Info("job ended", "state", state, "reason", reason.Message)

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -108,5 +111,20 @@ func (w *sourceWorker) listClusters(ctx context.Context, live bool) ([]fleet.Clu
 
 // recordInventory marks a run's start and end, which may both fall between two of keepInventory's ticks.
 func (w *sourceWorker) recordInventory(ctx context.Context, task store.Task) error {
+	named := plan.OnlyNames(task.Spec)
+	if len(named) == 0 || len(named) > driver.MaxRereads || task.Clusters != nil {
+		return w.updateInventory(ctx, task, new(recordedInventory))
+	}
+	// A run of a few clusters changes no others, so it leaves them to the ticks.
+	clusters, err := w.driver.Clusters(ctx)
+	if err != nil {
+		return err
+	}
+	selects := plan.Selects(task.Spec)
+	clusters = slices.DeleteFunc(slices.Clone(clusters), func(cluster fleet.Cluster) bool { return !selects(cluster) })
+	amended, err := w.Store.AmendInventory(ctx, task, clusters)
+	if err != nil || amended {
+		return err
+	}
 	return w.updateInventory(ctx, task, new(recordedInventory))
 }

@@ -59,7 +59,7 @@ type job struct {
 func (w *sourceWorker) upgrade(ctx context.Context, claimed store.Job) error {
 	changes, stopChanges := w.driver.Changes(claimed.Cluster)
 	defer stopChanges()
-	leaveBatch := w.batches.join(claimed)
+	leaveBatch := w.batches.join(&claimed)
 	defer func() {
 		if leaveBatch() {
 			w.channel.Wake(queue.Schedulers)
@@ -231,4 +231,10 @@ func (j *job) announce(ctx context.Context, event, reason string) {
 // record makes a store call, and repeats it through any outage.
 func (j *job) record(ctx context.Context, call func() error) error {
 	return retryStore(ctx, j.log, call)
+}
+
+// recordInGroup is record for a call that each job of a batch makes.
+func (j *job) recordInGroup(ctx context.Context, call func() error) error {
+	j.worker.batches.awaitGroupCommit(ctx, &j.Job)
+	return j.record(ctx, call)
 }

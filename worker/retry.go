@@ -14,6 +14,8 @@ import (
 const (
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 5 * time.Second
+	// maxRetryAfter bounds the wait that a hub may ask for, so that a job still notices an abort.
+	maxRetryAfter = time.Minute
 )
 
 // sleep returns after a time, or as soon as ctx ends.
@@ -32,6 +34,12 @@ func newBackoff() *backoff { return &backoff{firstBackoff} }
 func (b *backoff) wait(ctx context.Context) {
 	sleep(ctx, b.next/2+rand.N(b.next/2))
 	b.next = min(2*b.next, maxBackoff)
+}
+
+// waitAfter is wait, but it first waits for as long as a hub asked in its answer.
+func (b *backoff) waitAfter(ctx context.Context, failure error) {
+	sleep(ctx, min(driver.RetryAfter(failure), maxRetryAfter))
+	b.wait(ctx)
 }
 
 // retryStore repeats a store call until it works, is refused for good, or ctx ends.
@@ -59,11 +67,15 @@ func retryFor(ctx context.Context, limit time.Duration, attempt func() error, on
 	pause := newBackoff()
 	for {
 		err := attempt()
+		if store.IsOutage(err) {
+			// The limit is for a hub. Nothing fails because Refit itself could not write.
+			giveUp = time.Now().Add(limit)
+		}
 		if err == nil || isPermanent(err) || ctx.Err() != nil || time.Now().After(giveUp) {
 			return err
 		}
 		onRetry(err)
-		pause.wait(ctx)
+		pause.waitAfter(ctx, err)
 	}
 }
 

@@ -57,7 +57,7 @@ func (j *job) takeStep(ctx context.Context, seen fleet.Observation, step string)
 	}
 	// The request may have arrived all the same. The next observation tells.
 	j.cacheStale = true
-	j.backoff.wait(ctx)
+	j.backoff.waitAfter(ctx, j.writeErr)
 	return nil
 }
 
@@ -135,7 +135,7 @@ func (j *job) noteWritten(ctx context.Context) error {
 	j.BeforeDone = true
 	j.writeErr = nil
 	j.backoff = newBackoff()
-	return j.record(ctx, func() error { return j.store.NoteWritten(ctx, j.Hold) })
+	return j.recordInGroup(ctx, func() error { return j.store.NoteWritten(ctx, j.Hold) })
 }
 
 func (j *job) closeStep(ctx context.Context, seen fleet.Observation) error {

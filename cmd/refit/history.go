@@ -37,7 +37,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) history(ctx context.Context, filter api.HistoryRequest, since string) (err error) {
-	filter.Since, err = parseSince(since, time.Now())
+	filter.Since, err = parsePastTime("--since", since, time.Now())
 	if err != nil {
 		return err
 	}
@@ -62,8 +62,8 @@ func (a *app) warnOfUnknownNames(ctx context.Context, filter api.HistoryRequest)
 	}
 }
 
-// parseSince reads a time, or a duration that reaches back from now. It is zero for no text.
-func parseSince(text string, now time.Time) (time.Time, error) {
+// parsePastTime reads a flag's time, or a duration that reaches back from now. It is zero for no text.
+func parsePastTime(flag, text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
@@ -74,7 +74,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	if at, err := parseTime(text); err == nil {
 		return at, nil
 	}
-	return time.Time{}, usagef("--since %q: use a duration such as 7d, a date such as 2027-01-31, or an RFC 3339 time", text)
+	return time.Time{}, usagef("%s %q: use a duration such as 7d, a date such as 2027-01-31, or an RFC 3339 time", flag, text)
 }
 
 func (a *app) sqlCommand() *cobra.Command {

@@ -157,13 +157,20 @@ func (a *app) checkReady(ctx context.Context, client *queue.Queue) error {
 		return errors.New("the database does not answer")
 	}
 	// Only schedulers and workers have a queue, and they must write.
-	if client != nil {
-		if database, err := a.store.Reports().Database(ctx); err != nil || !database.Writable {
-			return errors.New("the database takes no writes")
-		}
+	if client == nil {
+		return nil
 	}
-	if client != nil && !client.Connected() {
+	if database, err := a.store.Reports().Database(ctx); err != nil || !database.Writable {
+		return errors.New("the database takes no writes")
+	}
+	if !client.Connected() {
 		return errors.New("NATS does not answer")
+	}
+	// The stream may be missing while there is nothing to send, and is made again when there is.
+	_, jetStreamErr := client.ServerVersion(ctx)
+	err := cmp.Or(jetStreamErr, client.Internal(a.store.Installation()).Probe(ctx))
+	if err != nil && !errors.Is(err, queue.ErrNoStream) {
+		return errors.New("NATS stores no messages")
 	}
 	return nil
 }

@@ -53,8 +53,10 @@ func TestADumpOfMidRunIsRestoredBesideAnEmptyNATS(t *testing.T) {
 		process.Kill()
 	}
 
+	lastLostEvent := db.Text(`select max(id) from event_log`)
 	db, start = install()
 	s.runManual("docs/production.md", "### Restore", db)
+	db.Expect("t", `select id > $1::text::bigint from event_log where type = 'installation.paused'`, lastLostEvent)
 	start()
 	db.Await("upgraded 4, pending 6", `select state, count(*) from job_history group by 1 order by 1 desc`)
 	testenv.Contains(t, s.runManual("docs/production.md", "### Carry on", db), "paused by refit pause --all")

@@ -99,7 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.logsCommand(), a.historyCommand(), a.sqlCommand())
 	addGroup(root, groupControl, "Control:",
 		a.pauseCommand(), a.resumeCommand(), a.approveCommand(), a.rejectCommand(), a.skipCommand(), a.postponeCommand(),
-		a.addCommand(), a.retryCommand(), a.abortCommand(), a.cleanupCommand())
+		a.addCommand(), a.retryCommand(), a.abortCommand(), a.cleanupCommand(), a.pruneCommand())
 	addGroup(root, groupSignIn, "Use a server:", a.loginCommand(), a.logoutCommand(), a.whoamiCommand())
 	addGroup(root, groupServe, "Serve:",
 		a.upCommand(), a.schedulerCommand(), a.workerCommand(), a.webCommand(), a.migrateCommand())

@@ -45,7 +45,7 @@ func (c *Controller) RejectExactly(ctx context.Context, who Principal, rollout s
 // ApprovalView is what a run waits to have approved, as one principal sees it.
 type ApprovalView struct {
 	report.Approval
-	// Target is what an approval would be for, and Jobs are those that it would let start.
+	// Target is what an approval would be for, and Jobs stand for those that it would let start.
 	Target plan.Approval
 	Jobs   []plan.ApprovalJob
 	// Awaited is set if the run lacks that approval.
@@ -59,7 +59,8 @@ func (c *Controller) Approval(ctx context.Context, who Principal, rollout string
 	if err := c.Authorize(ctx, who, Viewer, Run{Rollout: rollout}); err != nil {
 		return view, err
 	}
-	view.Approval, err = c.store.Reports().Approval(ctx, rollout)
+	scope, isApprover := who.Scope(Approver)
+	view.Approval, err = c.store.Reports().Approval(ctx, rollout, scope)
 	if err != nil {
 		return view, classify(err)
 	}
@@ -69,7 +70,7 @@ func (c *Controller) Approval(ctx context.Context, who Principal, rollout string
 		return view, nil
 	}
 	view.Jobs = view.Facts.Covered(view.Target)
-	if scope, isApprover := who.Scope(Approver); isApprover {
+	if isApprover {
 		approver := plan.Approver{Person: plan.Person{Actor: who.Name, Subject: who.Subject}, Groups: who.Groups, Scope: scope}
 		_, view.Refusal = plan.DecideApproval(view.Facts, approver, "", "")
 	}

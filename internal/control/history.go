@@ -2,7 +2,9 @@ package control
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/store"
@@ -56,4 +58,20 @@ func (c *Controller) Query(ctx context.Context, who Principal, sql string, sink 
 		return err
 	}
 	return c.store.Query(ctx, sql, sink)
+}
+
+// Prune archives the history from before a time, and then deletes it.
+func (c *Controller) Prune(ctx context.Context, who Principal, before time.Time, archive store.Archive) ([]store.Pruned, error) {
+	if err := who.RequireEverywhere(Admin, "pruning history"); err != nil {
+		return nil, err
+	}
+	commands, err := c.commands(who, Admin)
+	if err != nil {
+		return nil, err
+	}
+	pruned, err := commands.Prune(ctx, before, archive)
+	if errors.Is(err, store.ErrNotOwner) {
+		return nil, WithKind(ErrForbidden, err)
+	}
+	return pruned, classify(err)
 }

@@ -28,31 +28,73 @@ type SubmitRequest struct {
 // again does nothing. One that cannot run is recorded as rejected, and the error is
 // ErrRejected. Even with an error, rollout is the request's id if it had a usable one.
 func (c *Controller) Submit(ctx context.Context, who Principal, request SubmitRequest) (rollout string, err error) {
-	parsed, fault := spec.ParseRequest(request.Body)
-	rollout = parsed.Name()
-	commands, err := c.commands(who, Operator)
+	submission, err := c.prepareSubmission(ctx, who, request)
+	rollout = submission.Request.Rollout.Name()
 	if err != nil {
 		return rollout, err
 	}
-	record := store.Request{Ticket: request.Ticket, Rollout: parsed, Fault: cmp.Or(request.Malformed, fault)}
-	if record.Fault == nil {
-		err = c.authorizeRequest(ctx, who, parsed)
-	}
-	// Through NATS, the record is the only way to answer. Elsewhere a refusal must change nothing.
-	if errors.Is(err, ErrForbidden) && request.RecordsRefusal {
-		record.Refusal = refusalOfRequest(parsed.Spec, err)
-	} else if err != nil {
-		return rollout, err
-	}
-	reason, err := commands.Submit(ctx, record)
+	reason, err := submission.By.Submit(ctx, submission.Request)
 	if err != nil {
 		// This is not classified: nothing was recorded, so the request must be sent again.
 		return rollout, err
 	}
-	if reason != "" {
-		return rollout, errorf(ErrRejected, "%s", reason)
+	return rollout, rejection(reason)
+}
+
+// Sending is a request and its sender.
+type Sending struct {
+	Who Principal
+	SubmitRequest
+}
+
+// Submitted is what Submit returns.
+type Submitted struct {
+	Rollout string
+	Err     error
+}
+
+// SubmitAll is Submit for several requests, in order and in one commit. After an error, none is recorded.
+func (c *Controller) SubmitAll(ctx context.Context, sendings []Sending) ([]Submitted, error) {
+	submissions := make([]store.AuthoredRequest, len(sendings))
+	for i, sending := range sendings {
+		var err error
+		if submissions[i], err = c.prepareSubmission(ctx, sending.Who, sending.SubmitRequest); err != nil {
+			return nil, err
+		}
 	}
-	return rollout, nil
+	reasons, err := c.store.SubmitAll(ctx, submissions)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Submitted, len(sendings))
+	for i, reason := range reasons {
+		results[i] = Submitted{Rollout: submissions[i].Request.Rollout.Name(), Err: rejection(reason)}
+	}
+	return results, nil
+}
+
+func rejection(reason string) error {
+	if reason == "" {
+		return nil
+	}
+	return errorf(ErrRejected, "%s", reason)
+}
+
+// prepareSubmission parses and authorises a request.
+func (c *Controller) prepareSubmission(ctx context.Context, who Principal, request SubmitRequest) (submission store.AuthoredRequest, err error) {
+	parsed, fault := spec.ParseRequest(request.Body)
+	submission.Request = store.Request{Ticket: request.Ticket, Rollout: parsed, Fault: cmp.Or(request.Malformed, fault)}
+	submission.By, err = c.commands(who, Operator)
+	if err != nil || submission.Request.Fault != nil {
+		return submission, err
+	}
+	err = c.authorizeRequest(ctx, who, parsed)
+	// Through NATS, the record is the only way to answer. Elsewhere a refusal must change nothing.
+	if errors.Is(err, ErrForbidden) && request.RecordsRefusal {
+		submission.Request.Refusal = refusalOfRequest(parsed.Spec, err)
+		return submission, nil
+	}
+	return submission, err
 }
 
 func (c *Controller) authorizeRequest(ctx context.Context, who Principal, request spec.Document[spec.Rollout]) (err error) {

@@ -1,5 +1,5 @@
 // Package doctor checks that the database, NATS and each source can be used from this
-// process, and says how to fix what cannot. It changes nothing. Each check goes on
+// process, and says how to fix what cannot. It changes no record and no hub. Each check goes on
 // without the ones before it, so that one fault does not hide the next.
 package doctor
 
@@ -71,7 +71,7 @@ type Config struct {
 // Run makes every check, and returns the findings in the order in which to fix them.
 func Run(ctx context.Context, config Config) []Finding {
 	db, database := checkDatabase(ctx, config)
-	return slices.Concat([]Finding{database}, checkNATS(ctx, config), checkEndpoints(config.Endpoints), checkNotifiers(ctx, db, config.Endpoints),
+	return slices.Concat(checkStateFolder(config), []Finding{database}, checkNATS(ctx, config, db), checkEndpoints(config.Endpoints), checkNotifiers(ctx, db, config.Endpoints),
 		checkSources(ctx, config, db))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/refit-fleet/refit/internal/report"
 	"github.com/refit-fleet/refit/internal/version"
+	"github.com/refit-fleet/refit/messages/queue"
 	"github.com/refit-fleet/refit/store"
 )
 
@@ -18,6 +19,21 @@ const (
 	// oldestNATS is the oldest server that Refit supports.
 	oldestNATS = "2.10.23"
 )
+
+// checkStateFolder has a finding only if the embedded servers could not write.
+func checkStateFolder(config Config) []Finding {
+	if !config.EmbeddedDatabase {
+		return nil
+	}
+	folder, err := config.StateFolder()
+	if err != nil || !folder.HasDatabase() {
+		return nil
+	}
+	if err := folder.CheckRoom(); err != nil {
+		return []Finding{failed("state folder", err.Error(), "free some space there; Refit then carries on by itself")}
+	}
+	return nil
+}
 
 // checkDatabase also returns the store, or nil if it could not be opened.
 func checkDatabase(ctx context.Context, config Config) (*store.Store, Finding) {
@@ -63,9 +79,9 @@ func judgeDatabase(server report.Database, installation string) Finding {
 }
 
 // checkNATS also checks that a scheduler answers, if NATS itself works.
-func checkNATS(ctx context.Context, config Config) []Finding {
+func checkNATS(ctx context.Context, config Config, db *store.Store) []Finding {
 	if config.OpenQueue == nil && config.EmbeddedDatabase {
-		return []Finding{passed(natsCheck, "embedded")}
+		return []Finding{passed(natsCheck, "embedded; it starts with the first command that needs it")}
 	}
 	if config.OpenQueue == nil {
 		return []Finding{warning(natsCheck, "no URL is set, so only processes that share a state folder hear each other", "set REFIT_NATS_URL")}
@@ -83,6 +99,11 @@ func checkNATS(ctx context.Context, config Config) []Finding {
 		return []Finding{failed(natsCheck, "the server is NATS "+server, "upgrade it to "+oldestNATS+" or later")}
 	}
 	nats := passed(natsCheck, "NATS "+server+" with JetStream")
+	if db != nil {
+		if err := client.Internal(db.Installation()).Probe(ctx); err != nil && !errors.Is(err, queue.ErrNoStream) {
+			nats = failed(natsCheck, "it stores no message: "+err.Error(), "give the server and this account room, and see the server's log")
+		}
+	}
 	// A scheduler answers for any name, whether there is such a rollout or not.
 	if _, err := client.Status(ctx, "refit-doctor"); err != nil {
 		return []Finding{nats, warning(schedulerCheck, err.Error(), "start `refit scheduler` or `refit up`")}

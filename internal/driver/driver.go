@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/refit-fleet/refit/internal/catalog"
 	"github.com/refit-fleet/refit/internal/drift"
@@ -80,6 +81,8 @@ type Request struct {
 	Actions spec.Actions
 	// Selects picks the clusters to survey.
 	Selects func(fleet.Cluster) bool
+	// Names, if there are any, spell all the clusters that Selects can pick.
+	Names []string
 	// Pinned holds the goals, by cluster id, that a retry must keep.
 	Pinned map[string]fleet.Goal
 	// Catalog is nil if the target has none.
@@ -182,3 +185,6 @@ func Refused(err error) bool {
 
 // Outdated reports whether a write failed only because its observation was old.
 func Outdated(err error) bool { return kube.Outdated(err) }
+
+// RetryAfter is how long a hub that refused a request asked its client to wait; zero if it did not ask.
+func RetryAfter(err error) time.Duration { return kube.RetryAfter(err) }

@@ -2,17 +2,9 @@ package e2e
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/plan"
@@ -42,24 +34,14 @@ func (w silencedWriter) Write(data []byte) (int, error) {
 
 func (w silencedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// useSilentProxy has the environment reach its hub through a silentProxy, over HTTP/1.1.
+// useSilentProxy has the environment reach its hub through a silentProxy.
 func (f capiFixture) useSilentProxy() *silentProxy {
 	s := &silentProxy{}
-	transport, err := rest.TransportFor(f.Hub.Config())
-	testenv.Must(f.t, err)
-	hub, err := url.Parse(f.Hub.Config().Host)
-	testenv.Must(f.t, err)
-	forward := &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(hub) }}
-	proxy := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	f.kubeconfig = testenv.Proxy(f.t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
 		silent := func() bool { return s.everything.Load() || s.watches.Load() && r.URL.Query().Has("watch") }
-		forward.ServeHTTP(silencedWriter{out, r, silent}, r)
-	}))
-	f.t.Cleanup(proxy.Close)
-	f.kubeconfig = filepath.Join(f.t.TempDir(), "kubeconfig")
-	testenv.Must(f.t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Contexts: map[string]*clientcmdapi.Context{sim.Context: {Cluster: "proxy"}},
-		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: proxy.URL}},
-	}, f.kubeconfig))
+		hub.ServeHTTP(silencedWriter{out, r, silent}, r)
+	})
+
 	return s
 }
 

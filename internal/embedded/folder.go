@@ -49,6 +49,31 @@ func (f Folder) checkOwner() error {
 	return nil
 }
 
+// minRoom is the least free space with which the servers are likely to get anything done.
+const minRoom = 1 << 20
+
+// CheckRoom writes a file into the folder, and returns the error if that fails.
+func (f Folder) CheckRoom() error {
+	probe, err := os.CreateTemp(string(f), "probe")
+	if err != nil {
+		return fmt.Errorf("state folder: %w", err)
+	}
+	_, err = probe.Write(make([]byte, minRoom))
+	if err := errors.Join(err, probe.Close(), os.Remove(probe.Name())); err != nil {
+		return fmt.Errorf("state folder: %w", err)
+	}
+	return nil
+}
+
+// isFull is cheap enough to be asked every second, which CheckRoom is not.
+func (f Folder) isFull() bool {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(string(f), &disk) != nil {
+		return false
+	}
+	return float64(disk.Bavail)*float64(disk.Bsize) < minRoom && f.CheckRoom() != nil
+}
+
 var errLocked = errors.New("locked by another process")
 
 // lock takes a file lock, which lasts until the file is closed. how is as for

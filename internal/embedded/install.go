@@ -156,12 +156,13 @@ func (i installation) initDatabase(folder Folder, lock *os.File) error {
 	}
 	// Trust is safe here: there is no TCP, and the socket's folder is private.
 	initdb := i.command(lock, "initdb", "-D", draft, "--username", role, "--auth", "trust", "--encoding", "UTF8", "--locale", "C")
+	// Its complaint is kept in memory, because the log may be on a disk that initdb has just filled.
+	var complaint strings.Builder
 	initdb.Stdout = nil
+	initdb.Stderr = &complaint
 	if err := initdb.Run(); err != nil {
-		if i.account != nil {
-			return fmt.Errorf("initdb: %w; %w", err, i.unreachableError(folder))
-		}
-		return fmt.Errorf("initdb: %w", err)
+		firstLine, _, _ := strings.Cut(complaint.String(), "\n")
+		return errors.Join(fmt.Errorf("initdb: %w: %s", err, firstLine), i.checkReach(folder))
 	}
 	return os.Rename(draft, folder.dataDir())
 }
@@ -179,16 +180,23 @@ func (i installation) allowEntry(folder Folder) error {
 // folder, or nil if one could. It creates nothing.
 func (f Folder) CheckPostgres() error {
 	found, err := findPostgres(f)
-	if err != nil || found.account == nil {
+	if err != nil {
 		return err
 	}
-	// Starting a program there as the unprivileged user shows that it can reach both.
-	trial := found.command(nil, "postgres", "--version")
-	trial.Dir = nearestExistingParent(f.path())
+	return found.checkReach(f)
+}
+
+// checkReach starts a program as the unprivileged user, which shows whether it can reach both that and the folder.
+func (i installation) checkReach(folder Folder) error {
+	if i.account == nil {
+		return nil
+	}
+	trial := i.command(nil, "postgres", "--version")
+	trial.Dir = nearestExistingParent(folder.path())
 	trial.Stdout = nil
 	trial.ExtraFiles = nil
 	if trial.Run() != nil {
-		return found.unreachableError(f)
+		return i.unreachableError(folder)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func (f Folder) runNATSWhenFree(ctx context.Context) error {
 	for {
 		lock, err := f.lock(natsLock, syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
-			serveErr := f.serveNATS(ctx)
+			serveErr := f.keepNATSRunning(ctx)
 			return errors.Join(serveErr, lock.Close())
 		}
 		if !errors.Is(err, errLocked) {
@@ -115,10 +115,57 @@ func (f Folder) runNATSWhenFree(ctx context.Context) error {
 	}
 }
 
-// serveNATS runs the server until ctx ends. The caller must hold natsLock.
+// keepNATSRunning runs the server until ctx ends, and starts it again when that may cure
+// it. Only a failure of the first start is returned. The caller must hold natsLock.
+func (f Folder) keepNATSRunning(ctx context.Context) error {
+	if err := f.serveNATS(ctx); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		if f.serveNATS(ctx) != nil {
+			// Clients log that they have no server, and doctor names the cause.
+			select {
+			case <-ctx.Done():
+			case <-time.After(restartInterval):
+			}
+		}
+	}
+	return nil
+}
+
+// awaitRestart returns when ctx ends, or the server should be started again. JetStream
+// never gets over a write that failed, so a full disk calls for that once there is room.
+func (f Folder) awaitRestart(ctx context.Context, host *server.Server) {
+	// A stream that is being made looks unhealthy for a moment.
+	const failuresBeforeRestart = 2
+	var wasHealthy, broken bool
+	for failures := 0; ; {
+		if host.Healthz(nil).Error == "" {
+			wasHealthy = true
+			failures = 0
+		} else {
+			failures++
+		}
+		full := f.isFull()
+		broken = broken || full || wasHealthy && failures >= failuresBeforeRestart
+		if broken && !full {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(restartInterval):
+		}
+	}
+}
+
+// serveNATS runs the server until ctx ends, or it needs a restart.
 func (f Folder) serveNATS(ctx context.Context) error {
 	if err := os.RemoveAll(f.path(natsFile)); err != nil {
 		return err
+	}
+	if f.isFull() {
+		return f.CheckRoom()
 	}
 	token := rand.Text()
 	host, err := server.NewServer(&server.Options{
@@ -143,6 +190,6 @@ func (f Folder) serveNATS(ctx context.Context) error {
 	if err := os.WriteFile(f.path(natsFile), fmt.Appendf(nil, "nats://%s@%s\n", token, host.Addr()), 0o600); err != nil {
 		return err
 	}
-	<-ctx.Done()
+	f.awaitRestart(ctx, host)
 	return os.Remove(f.path(natsFile))
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,7 +112,8 @@ func (f Folder) waitForServer(ctx context.Context) (string, error) {
 		}
 		select {
 		case <-supervisorEnded:
-			return "", errors.New(f.logTail())
+			// A full disk leaves the log empty.
+			return "", cmp.Or(f.CheckRoom(), errors.New(f.logTail()))
 		case <-ctx.Done():
 			return "", fmt.Errorf("%w; see %s", ctx.Err(), f.path(serverLog))
 		case <-time.After(pollInterval):

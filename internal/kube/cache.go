@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -120,6 +121,17 @@ func (c *Cache[T]) All() []T {
 	return c.values(slices.Collect(maps.Keys(c.objects)))
 }
 
+// Names returns the namespace and name of every object, in no order.
+func (c *Cache[T]) Names() []types.NamespacedName {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	names := make([]types.NamespacedName, 0, len(c.objects))
+	for key := range c.objects {
+		names = append(names, types.NamespacedName{Namespace: key.namespace, Name: key.name})
+	}
+	return names
+}
+
 func (c *Cache[T]) values(keys []objectKey) []T {
 	slices.SortFunc(keys, compareKeys)
 	values := make([]T, len(keys))
@@ -152,6 +164,17 @@ func (c *Cache[T]) Patch(ctx context.Context, namespace, name string, patch map[
 
 // Reread replaces one object with what the server has now.
 func (c *Cache[T]) Reread(ctx context.Context, namespace, name string) error {
+	if c.Query.Labels == "" {
+		object := &Object{}
+		err := doRequest(ctx, c.client.request("GET", c.Resource, namespace).Name(name), &object.Object)
+		if err == nil {
+			c.Put(object)
+		}
+		if !Missing(err) && !Rejected(err) {
+			return err
+		}
+	}
+	// A list of the one name also tells as of when the object is absent, and needs no right to get.
 	wanted := objectKey{namespace, name}
 	_, err := c.reload(ctx, Query{Namespace: namespace, Labels: c.Query.Labels, Name: name},
 		func(key objectKey, _ cached[T]) bool { return key == wanted })

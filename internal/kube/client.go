@@ -220,5 +220,11 @@ func Rejected(err error) bool {
 // Outdated reports whether a write failed because its object has changed or gone.
 func Outdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
+// RetryAfter is how long the server asked for before the next request; zero if it did not ask.
+func RetryAfter(err error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(seconds) * time.Second
+}
+
 // Missing reports whether there is no such object, or no such kind.
 func Missing(err error) bool { return apierrors.IsNotFound(err) }

@@ -36,6 +36,18 @@ type ApprovalFacts struct {
 	Now  time.Time
 }
 
+// LabelKeys lists the labels on which a decision about somebody with a scope can depend.
+func (f ApprovalFacts) LabelKeys(scope Scope) []string {
+	selectors := slices.Clone(scope)
+	for _, rule := range f.Rules.NeedingApproval() {
+		selectors = append(selectors, rule.Spec.Selector)
+	}
+	for _, approval := range f.Run.Approvals {
+		selectors = append(selectors, approval.Scope...)
+	}
+	return spec.LabelKeys(selectors...)
+}
+
 // ApprovalJob is an unfinished job, as far as approvals concern it.
 type ApprovalJob struct {
 	Candidate

@@ -221,6 +221,8 @@ type RequestID struct {
 	Used, Same bool
 	// NameTaken is set if a rollout has this name, or history holds a run under it.
 	NameTaken bool
+	// Pruned is set if the id was used, and history no longer holds its run.
+	Pruned bool
 }
 
 // DecideRequest reports whether an ad-hoc request starts a run, or else why it is
@@ -228,6 +230,8 @@ type RequestID struct {
 // a new request, because another scheduler may already have accepted this one.
 func DecideRequest(id RequestID, refusal error) (start bool, rejection error) {
 	switch {
+	case id.Same && id.Pruned:
+		return false, conflictf("the request %s has run already, and its history has been pruned", id.Name)
 	case id.Used && id.Same:
 		return false, nil
 	case id.Used:

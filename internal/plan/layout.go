@@ -37,6 +37,14 @@ func Selects(rollout spec.Rollout) func(fleet.Cluster) bool {
 	}
 }
 
+// OnlyNames returns the clusters of a rollout that takes no others than those that it names. For any other it is nil.
+func OnlyNames(rollout spec.Rollout) []string {
+	if rollout.All || len(rollout.Selectors) > 0 {
+		return nil
+	}
+	return rollout.Clusters
+}
+
 // Arrange gives each entry its stage and place. A retry has only some of the
 // clusters that the rollout names, so it passes over the others.
 func Arrange(rollout spec.Rollout, entries []Entry, retry bool) (Layout, error) {

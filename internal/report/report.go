@@ -35,10 +35,12 @@ type Cluster struct {
 	LastJob plan.JobState
 }
 
-// CheckedCluster is a cluster, with what its checks last said of one target.
-type CheckedCluster struct {
+// CheckedClusters are clusters that are alike in all that bears on their readiness for one target.
+type CheckedClusters struct {
+	// IDs are theirs. Cluster has no ID, and only the labels that a route reads.
+	IDs []string
 	Cluster
-	// CheckedAt is nil if no run has asked them.
+	// CheckedAt is the earliest time at which their checks were asked; nil if no run has asked them.
 	CheckedAt *time.Time
 	// Findings are the rows that did not pass.
 	Findings []check.Row
@@ -82,11 +84,27 @@ type Run struct {
 	RetryOf, RetriedBy int
 	// Approvers holds, by stage, who approved it.
 	Approvers map[string]string
+	// Counts cover all its jobs, even if Jobs has only some.
+	Counts []StageCount
 	// Jobs is in plan order.
 	Jobs  []Job
 	Spans []Span
 	// Kinds are the different sets of labels among the jobs, cut down to the keys that were asked for.
 	Kinds []map[string]string
+}
+
+// StageCount is how many jobs of a stage are in a state. Relapsed is as in Job.
+type StageCount struct {
+	Stage    int
+	State    plan.JobState
+	Relapsed bool
+	Jobs     int
+}
+
+// JobFilter narrows a run's jobs. Empty fields match everything.
+type JobFilter struct {
+	Stage string
+	State plan.JobState
 }
 
 // Job is one cluster's place in a run.

@@ -63,6 +63,7 @@ func EventTypes() (types []string) {
 	add("schedule", "skipped")
 	add("request", "rejected")
 	add("installation", "paused resumed")
+	add("history", "pruned")
 	return types
 }
 

@@ -39,7 +39,7 @@ type Result struct {
 
 // Run surveys one source. An error means that it should be tried again, unless driver.Refused says otherwise.
 func Run(ctx context.Context, source driver.Surveyor, asked Request) (Result, error) {
-	request := driver.Request{Target: asked.Rollout.Target, Actions: asked.Rollout.Actions, Selects: plan.Selects(asked.Rollout),
+	request := driver.Request{Target: asked.Rollout.Target, Actions: asked.Rollout.Actions, Selects: plan.Selects(asked.Rollout), Names: plan.OnlyNames(asked.Rollout),
 		Catalog: catalog.New(asked.Catalog), Releases: asked.Releases, ForRollout: true}
 	// A cluster of the earlier run that the driver no longer finds is reported as gone.
 	missing := map[string]fleet.Ref{}
@@ -49,6 +49,7 @@ func Run(ctx context.Context, source driver.Surveyor, asked Request) (Result, er
 			request.Pinned[cluster.ID()] = goal
 			missing[cluster.ID()] = cluster
 		}
+		request.Names = slices.Collect(maps.Keys(missing))
 		request.Selects = func(cluster fleet.Cluster) bool { return missing[cluster.ID()].Same(cluster.Ref) }
 	}
 	findings, err := source.Survey(ctx, request)

@@ -25,6 +25,8 @@ type FakeDriver struct {
 	mu       sync.Mutex
 	now      time.Time
 	clusters map[string]*fakeCluster
+	// bySource has each source's clusters, in order of id.
+	bySource map[string][]*fakeCluster
 	// A cluster is unhealthy for brokenReason once it has finished breakingStep.
 	breakingStep, brokenReason string
 	// repairStep may start on a cluster that is unhealthy.
@@ -49,6 +51,11 @@ func NewFakeDriver(now time.Time, steps []string, stepDuration time.Duration, cl
 	for _, cluster := range clusters {
 		cluster.UID = cmp.Or(cluster.UID, cluster.ID())
 		d.clusters[cluster.ID()] = &fakeCluster{Cluster: cluster, ends: map[string]time.Time{}}
+	}
+	d.bySource = map[string][]*fakeCluster{}
+	for _, id := range slices.Sorted(maps.Keys(d.clusters)) {
+		cluster := d.clusters[id]
+		d.bySource[cluster.Source] = append(d.bySource[cluster.Source], cluster)
 	}
 	return d
 }
@@ -179,10 +186,8 @@ func (s fakeSource) Identity(context.Context) (string, error) { return s.hub, ni
 func (s fakeSource) Clusters(context.Context) (clusters []fleet.Cluster, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(s.clusters)) {
-		if cluster := s.clusters[id].Cluster; cluster.Source == s.source {
-			clusters = append(clusters, cluster)
-		}
+	for _, cluster := range s.bySource[s.source] {
+		clusters = append(clusters, cluster.Cluster)
 	}
 	return clusters, nil
 }

@@ -44,7 +44,9 @@ func (d *dashboard) approval(ctx context.Context, r request) (page, error) {
 		routes, checks := groupApproval(content.Link, *view)
 		content.Routes = r.shown(routes)
 		content.Checks = r.shown(checks)
-		content.Clusters = len(view.Jobs)
+		for _, job := range view.Jobs {
+			content.Clusters += len(view.Routes[job.Job].Clusters)
+		}
 		content.Override = describeOverride(view.Facts.Run.Spec.Override, r.now)
 		content.Buttons = r.approvalButtons(*view)
 	}
@@ -88,34 +90,34 @@ func groupApproval(runLink string, view control.ApprovalView) (routes, checks []
 	byRoute := newGrouping(link, "routes")
 	byCheck := newGrouping(link, "checks")
 	for _, job := range view.Jobs {
-		route, moves := view.Routes[job.Job]
-		if !moves {
-			byRoute.add(group{Badge: "current", Title: "Stage " + job.StageName + ": at the target already"}, job.Cluster, "")
+		route := view.Routes[job.Job]
+		if !job.Drifted {
+			byRoute.addAll(group{Badge: "current", Title: "Stage " + job.StageName + ": at the target already"}, route.Clusters, "")
 			continue
 		}
 		title := "Stage " + job.StageName
 		if route.To != "" {
 			title += ": " + cmp.Or(route.From, "unknown") + " → " + route.To
 		}
-		byRoute.add(group{Badge: "pending", Title: title}, job.Cluster, strings.Join(route.Steps, "; "))
-		addChecks(byCheck, job.Cluster, route)
+		byRoute.addAll(group{Badge: "pending", Title: title}, route.Clusters, strings.Join(route.Steps, "; "))
+		addChecks(byCheck, route)
 	}
 	return byRoute.largestFirst(), worstFirst(byCheck.largestFirst())
 }
 
-func addChecks(groups *grouping, cluster string, route report.Route) {
-	addFindings(groups, cluster, route.Findings)
+func addChecks(groups *grouping, route report.Route) {
+	addFindings(groups, route.Clusters, route.Findings)
 	if !route.Checked {
-		groups.add(group{Badge: "unchecked", Title: "No check has looked at them"}, cluster, "")
+		groups.addAll(group{Badge: "unchecked", Title: "No check has looked at them"}, route.Clusters, "")
 	} else if len(route.Findings) == 0 {
-		groups.add(group{Badge: "ready", Title: "Their checks passed"}, cluster, "")
+		groups.addAll(group{Badge: "ready", Title: "Their checks passed"}, route.Clusters, "")
 	}
 }
 
-func addFindings(groups *grouping, cluster string, findings []check.Row) {
+func addFindings(groups *grouping, clusters []string, findings []check.Row) {
 	for _, row := range check.MergeRepeats(findings) {
 		like := group{Badge: string(row.Result), Title: "Check " + row.Check, Advice: row.Advice}
-		groups.add(like, cluster, strings.TrimPrefix(row.Object+": "+row.Message, ": "))
+		groups.addAll(like, clusters, strings.TrimPrefix(row.Object+": "+row.Message, ": "))
 	}
 }
 

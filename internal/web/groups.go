@@ -74,29 +74,46 @@ func (g *grouping) newMembers(key ...string) members {
 }
 
 // add puts a cluster into the group that has like's badge, title and code. Adding it again at once does nothing.
-func (g *grouping) add(like group, cluster, text string) {
+func (g *grouping) add(like group, cluster, text string) { g.addAll(like, []string{cluster}, text) }
+
+// addAll is add for one or more clusters of which the same is said.
+func (g *grouping) addAll(like group, clusters []string, text string) {
 	key := [3]string{like.Badge, like.Title, like.Code}
 	own := g.byKey[key]
 	if own == nil {
 		own = &group{members: g.newMembers(key[:]...), Badge: like.Badge, Title: like.Title, Code: like.Code, Advice: like.Advice}
 		g.byKey[key] = own
 		g.groups = append(g.groups, own)
-	} else if own.Members[len(own.Members)-1].Cluster == cluster {
+	} else if own.Members[len(own.Members)-1].Cluster == clusters[len(clusters)-1] {
 		return
 	}
-	added := member{Cluster: cluster, Badge: like.Badge, Text: text}
-	own.Members = append(own.Members, added)
+	first := len(own.Members)
+	own.Members = slices.Grow(own.Members, len(clusters))
+	for _, cluster := range clusters {
+		own.Members = append(own.Members, member{Cluster: cluster, Badge: like.Badge, Text: text})
+	}
 	if text == "" {
 		return
 	}
-	wordingKey := [2]string{own.ID, pattern(text, cluster)}
+	wordingKey := [2]string{own.ID, pattern(text, clusters[0])}
 	wording := g.wordings[wordingKey]
 	if wording == nil {
 		wording = new(g.newMembers(wordingKey[:]...))
 		g.wordings[wordingKey] = wording
 		own.Wordings = append(own.Wordings, wording)
 	}
-	wording.Members = append(wording.Members, added)
+	wording.Members = append(wording.Members, own.Members[first:]...)
+}
+
+// sortMembers puts the clusters of each group, and of each of its wordings, in order of id.
+func (g *grouping) sortMembers() {
+	byID := func(a, b member) int { return strings.Compare(a.Cluster, b.Cluster) }
+	for _, own := range g.groups {
+		slices.SortFunc(own.Members, byID)
+	}
+	for _, wording := range g.wordings {
+		slices.SortFunc(wording.Members, byID)
+	}
 }
 
 // largestFirst returns the groups.
@@ -163,5 +180,9 @@ type membersPage struct {
 func (r request) membersPage(section, back, backText string, all []member) page {
 	pager := r.pager(rowsPerPage, len(all))
 	rows := all[min(pager.First-1, pager.Last):pager.Last]
-	return page{"Clusters of " + backText, section, membersPage{list[member]{rows, pager}, back, backText}}
+	return newMembersPage(section, back, backText, list[member]{rows, pager})
+}
+
+func newMembersPage(section, back, backText string, listed list[member]) page {
+	return page{"Clusters of " + backText, section, membersPage{listed, back, backText}}
 }

@@ -83,6 +83,7 @@ func (d *dashboard) loadReadiness(ctx context.Context, content *readinessPage, c
 			content.OldestCheck = *at
 		}
 	}
+	groups.sortMembers()
 	content.Groups = worstFirst(groups.largestFirst())
 	return nil
 }
@@ -119,18 +120,18 @@ type readinessJudge struct {
 	routed []string
 }
 
-func (j readinessJudge) isCurrent(cluster report.CheckedCluster) bool {
+func (j readinessJudge) isCurrent(cluster report.CheckedClusters) bool {
 	running := version.Read(cluster.Version)
 	// A release's number says nothing about Kubernetes.
 	return running.Valid() && running.MajorsAbove(j.target) == 0 && running.Compare(j.target) >= 0
 }
 
-// add puts a cluster into at least one group. It is ready only if its checks were asked, and found nothing.
-func (j readinessJudge) add(groups *grouping, cluster report.CheckedCluster) {
+// add puts clusters into at least one group. They are ready only if their checks were asked, and found nothing.
+func (j readinessJudge) add(groups *grouping, cluster report.CheckedClusters) {
 	hasCause := false
 	add := func(applies bool, badge, title, text string) {
 		if applies {
-			groups.add(group{Badge: badge, Title: title}, cluster.ID, text)
+			groups.addAll(group{Badge: badge, Title: title}, cluster.IDs, text)
 			hasCause = true
 		}
 	}
@@ -144,13 +145,13 @@ func (j readinessJudge) add(groups *grouping, cluster report.CheckedCluster) {
 	}
 	blocked := j.blocked(cluster)
 	add(blocked != "", "blocked", "The catalog has no route for them", blocked)
-	addFindings(groups, cluster.ID, cluster.Findings)
+	addFindings(groups, cluster.IDs, cluster.Findings)
 	add(cluster.CheckedAt == nil, "unchecked", "No run has checked them for this target", "")
 	add(!hasCause && len(cluster.Findings) == 0, "ready", "Their checks passed", "")
 }
 
 // blocked is lenient, because the record does not say who picks a cluster's patch.
-func (j readinessJudge) blocked(cluster report.CheckedCluster) string {
+func (j readinessJudge) blocked(cluster report.CheckedClusters) string {
 	running := version.Read(cluster.Version)
 	if j.router == nil || !running.Valid() || !slices.Contains(j.routed, cluster.Source) {
 		return ""

@@ -18,8 +18,22 @@ import (
 	"github.com/refit-fleet/refit/store"
 )
 
-// denseFrom is the number of jobs from which cells are drawn small.
-const denseFrom = 400
+const (
+	// denseFrom is the number of jobs from which cells are drawn small.
+	denseFrom = 400
+	// A run with more jobs than maxDrawn is drawn from a sample of about sampleSize.
+	maxDrawn   = 12_000
+	sampleSize = 2500
+)
+
+// samplingOf is how many of a run's jobs each one of its sample stands for; 1 if all are drawn.
+func samplingOf(status store.Status) int {
+	total, _ := status.Total()
+	if total <= maxDrawn {
+		return 1
+	}
+	return total / sampleSize
+}
 
 // runRecord is all that is read for a run's pages.
 type runRecord struct {
@@ -40,23 +54,36 @@ func (d *dashboard) status(ctx context.Context, r request) (store.Status, error)
 	return status.Status, err
 }
 
-func (d *dashboard) readRun(ctx context.Context, r request) (record runRecord, err error) {
-	record.status, err = d.status(ctx, r)
+// readRun reads the run that the path names, with all its jobs or a sample.
+func (d *dashboard) readRun(ctx context.Context, r request) (runRecord, error) {
+	status, err := d.status(ctx, r)
 	if err != nil {
-		return record, err
+		return runRecord{}, err
 	}
+	var sample []int64
+	if oneIn := samplingOf(status); oneIn > 1 {
+		if sample, err = d.reports.Sample(ctx, status.Rollout, status.Run, oneIn); err != nil {
+			return runRecord{}, err
+		}
+	}
+	return d.readJobs(ctx, status, sample)
+}
+
+// readJobs reads a run with the given jobs or, if that is nil, with all.
+func (d *dashboard) readJobs(ctx context.Context, status store.Status, jobs []int64) (record runRecord, err error) {
+	record.status = status
 	record.times, _, err = d.readCalendar(ctx)
 	if err != nil {
 		return record, err
 	}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		record.Run, err = d.reports.Run(ctx, record.status.Rollout, record.status.Run, record.times.LabelKeys())
+		record.Run, err = d.reports.Run(ctx, record.status.Rollout, record.status.Run, record.times.LabelKeys(), jobs)
 		return err
 	})
 	if !record.status.State.Final() {
 		reads.Go(func() error {
-			all, end, err := d.store.Forecast(ctx, record.status.Rollout)
+			all, end, err := d.store.ForecastJobs(ctx, record.status.Rollout, jobs)
 			record.forecasts = make(map[string]store.JobForecast, len(all))
 			for _, forecast := range all {
 				record.forecasts[forecast.Cluster] = forecast
@@ -80,10 +107,12 @@ type runPage struct {
 	Override string
 	NextStep string
 	// NeedsApproval is set if the run waits for one, and MayNeedApproval if it has or may come to need any.
-	NeedsApproval, MayNeedApproval      bool
-	Buttons                             []button
-	Stages                              []stageView
-	Dense                               bool
+	NeedsApproval, MayNeedApproval bool
+	Buttons                        []button
+	Stages                         []stageView
+	Dense                          bool
+	// OneIn is more than 1 if the page is drawn from a sample.
+	OneIn                               int
 	Failures, Changing, UnderWay, Waits groupList
 	Timeline                            []chart
 }
@@ -106,7 +135,7 @@ func (d *dashboard) run(ctx context.Context, r request) (page, error) {
 	content := runPage{
 		runRow: newRunRow(status, r.now), Spec: record.Spec, Digest: record.Digest, RetryOf: record.RetryOf, RetriedBy: record.RetriedBy,
 		Now: r.now, ExpectedEnd: record.expectedEnd, Pace: paceOf(spec.Stage{}, record.Spec.Strategy), Dense: len(record.Jobs) >= denseFrom,
-		Override: describeOverride(record.Spec.Override, r.now), NeedsApproval: status.AwaitsApproval,
+		Override: describeOverride(record.Spec.Override, r.now), NeedsApproval: status.AwaitsApproval, OneIn: samplingOf(status),
 		Failures: r.shown(causes.failures), Changing: r.shown(causes.changing), UnderWay: r.shown(causes.underWay), Waits: r.shown(causes.waits),
 	}
 	if len(record.Stages) > 0 && len(record.Jobs) > 0 {
@@ -208,7 +237,6 @@ func stageViews(record runRecord) []stageView {
 		view := &views[job.Stage]
 		forecast := record.forecasts[job.Cluster]
 		view.Jobs = append(view.Jobs, job)
-		counts[job.Stage][shownState(job.State, job.Relapsed)]++
 		if job.Stage > record.Opened && !forecast.Start.IsZero() && (view.Start.IsZero() || forecast.Start.Before(view.Start)) {
 			view.Start = forecast.Start
 		}
@@ -216,36 +244,11 @@ func stageViews(record runRecord) []stageView {
 			view.End = forecast.End
 		}
 	}
+	for _, count := range record.Counts {
+		counts[count.Stage][shownState(count.State, count.Relapsed)] += count.Jobs
+	}
 	for i := range views {
 		views[i].Bar = stateBar(counts[i], views[i].Link+"&")
 	}
 	return views
-}
-
-// jobs lists the jobs that one count of a run's page stands for.
-func (d *dashboard) jobs(ctx context.Context, r request) (page, error) {
-	record, err := d.readRun(ctx, r)
-	if err != nil {
-		return page{}, err
-	}
-	var listed []member
-	if r.query.Has("group") {
-		listed = findMembers(r.query.Get("group"), groupJobs(record.status, record.Jobs, record.forecasts).all())
-	} else {
-		listed = filterJobs(record, r.query.Get("stage"), plan.JobState(r.query.Get("state")))
-	}
-	status := record.status
-	return r.membersPage("runs", runPath(status.Rollout, status.Run), fmt.Sprintf("%s run %d", status.Rollout, status.Run), listed), nil
-}
-
-// filterJobs takes an empty stage or state for any.
-func filterJobs(record runRecord, stage string, state plan.JobState) (listed []member) {
-	for _, job := range record.Jobs {
-		shown := shownState(job.State, job.Relapsed)
-		inStage := stage == "" || job.Stage < len(record.Stages) && record.Stages[job.Stage].Name == stage
-		if inStage && (state == "" || state == shown) {
-			listed = append(listed, member{Cluster: job.Cluster, Badge: string(shown), Text: cmp.Or(record.forecasts[job.Cluster].Reason, job.Reason)})
-		}
-	}
-	return listed
 }

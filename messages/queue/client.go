@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -21,7 +22,11 @@ const (
 	// resendInterval is how long Submit waits before it sends a request again, in
 	// case NATS has lost it.
 	resendInterval = 10 * time.Second
+	// slowSubmit is how long Submit waits before it logs what it is waiting for.
+	slowSubmit = 5 * time.Second
 )
+
+var errNotReached = errors.New("it waits in the stream for a scheduler")
 
 var (
 	// validRequester matches a name that is exactly one token of a subject.
@@ -46,7 +51,7 @@ func (q *Queue) Submit(ctx context.Context, requester string, request messages.R
 	}
 	header := nats.Header{messages.TicketHeader: {rand.Text()}}
 	var sentAt time.Time
-	return poll(ctx, func() (messages.Status, bool, error) {
+	attempt := func() (messages.Status, bool, error) {
 		if time.Since(sentAt) > resendInterval {
 			err := q.publishRequest(ctx, &nats.Msg{Subject: messages.RequestPrefix + requester, Header: header, Data: body})
 			if err != nil {
@@ -58,6 +63,16 @@ func (q *Queue) Submit(ctx context.Context, requester string, request messages.R
 		status, err := q.requestStatus(ctx, request.ID, header)
 		recorded := err == nil && status.State != messages.StateUnknown
 		return status, recorded, err
+	}
+	began := time.Now()
+	warned := false
+	return poll(ctx, func() (messages.Status, bool, error) {
+		status, done, err := attempt()
+		if !done && !warned && time.Since(began) > slowSubmit {
+			warned = true
+			q.log.Warn("the request is not recorded yet; still trying", "request", request.ID, "cause", cmp.Or(err, errNotReached))
+		}
+		return status, done, err
 	})
 }
 
@@ -70,7 +85,10 @@ func (q *Queue) publishRequest(ctx context.Context, message *nats.Msg) error {
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		err = errors.Join(err, q.EnsureStreams(ctx))
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("NATS does not take the request: %w", err)
+	}
+	return nil
 }
 
 // Status asks a scheduler for the state of a rollout's latest run. It asks once, and

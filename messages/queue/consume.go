@@ -20,13 +20,29 @@ const (
 
 var errNoAnswer = errors.New("the consumer does not answer, and may have no leader")
 
-// consume passes a consumer's messages to handle until ctx ends. After any error
-// it calls open again, because the server may have come back with no streams.
+// consume passes a consumer's messages to handlers until ctx ends. It asks only for as many
+// as there are free slots, because the server redelivers a message that waits in a buffer.
 func (q *Queue) consume(ctx context.Context, handlers *pool, open func() (jetstream.Consumer, error), handle func(jetstream.Msg)) {
+	q.keepFetching(ctx, open, func(consumer jetstream.Consumer) error {
+		free, err := handlers.waitForFreeSlots(ctx)
+		if err != nil {
+			return err
+		}
+		return fetch(ctx, consumer, min(maxFetch, free), func(fetched <-chan jetstream.Msg) {
+			for message := range fetched {
+				handlers.start(func() { handle(message) })
+			}
+		})
+	})
+}
+
+// keepFetching repeats fetchOnce until ctx ends. After any error it calls open
+// again, because the server may have come back with no streams.
+func (q *Queue) keepFetching(ctx context.Context, open func() (jetstream.Consumer, error), fetchOnce func(jetstream.Consumer) error) {
 	for failures := 0; ctx.Err() == nil; failures++ {
 		consumer, err := open()
 		for err == nil {
-			err = fetch(ctx, consumer, handlers, handle)
+			err = fetchOnce(consumer)
 			if err == nil {
 				failures = 0
 			}
@@ -42,23 +58,15 @@ func (q *Queue) consume(ctx context.Context, handlers *pool, open func() (jetstr
 	}
 }
 
-// fetch starts a handler for each message of one batch. It asks only for as many
-// as there are free slots, because the server redelivers a message that waits in
-// a buffer.
-func fetch(ctx context.Context, consumer jetstream.Consumer, handlers *pool, handle func(jetstream.Msg)) error {
-	free, err := handlers.waitForFreeSlots(ctx)
-	if err != nil {
-		return err
-	}
+// fetch asks for up to count messages. receive must read them until the channel closes.
+func fetch(ctx context.Context, consumer jetstream.Consumer, count int, receive func(<-chan jetstream.Msg)) error {
 	fetchCtx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	batch, err := consumer.Fetch(min(maxFetch, free), jetstream.FetchContext(fetchCtx))
+	batch, err := consumer.Fetch(count, jetstream.FetchContext(fetchCtx))
 	if err != nil {
 		return err
 	}
-	for message := range batch.Messages() {
-		handlers.start(func() { handle(message) })
-	}
+	receive(batch.Messages())
 	// A healthy consumer with no messages says so just before the deadline.
 	if errors.Is(batch.Error(), context.DeadlineExceeded) {
 		return errNoAnswer

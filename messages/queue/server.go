@@ -41,23 +41,56 @@ func (q *Internal) PublishEvents(ctx context.Context, events []messages.Event) e
 	return nil
 }
 
-// ConsumeRequests passes each ad-hoc request to record, one at a time, until ctx ends.
-// If record fails, the request comes again later, and does not delay the others.
-// A request may also come twice, so record must be idempotent.
+// ReceivedRequest is an ad-hoc request as it arrived.
+type ReceivedRequest struct {
+	// Requester is the end of its subject, and Ticket its header, if it has one.
+	Requester, Ticket string
+	// Body has not been parsed.
+	Body []byte
+}
+
+// ConsumeRequests is ConsumeRequestBatches for a caller that takes one request at a time.
 func (q *Internal) ConsumeRequests(ctx context.Context, record func(requester, ticket string, body []byte) error) {
-	handlers := newPool(1)
-	defer handlers.Wait()
-	open := func() (jetstream.Consumer, error) { return q.openRequestConsumer(ctx) }
-	q.consume(ctx, handlers, open, func(message jetstream.Msg) {
-		requester := strings.TrimPrefix(message.Subject(), messages.RequestPrefix)
-		ticket := message.Headers().Get(messages.TicketHeader)
-		// If the ack or the nak is lost, the request comes again, which does no harm.
-		if err := record(requester, ticket, message.Data()); err != nil {
-			_ = message.NakWithDelay(requestRetryDelay)
-			return
+	q.ConsumeRequestBatches(ctx, func(batch []ReceivedRequest) (failures []error) {
+		for _, request := range batch {
+			failures = append(failures, record(request.Requester, request.Ticket, request.Body))
 		}
-		_ = message.Ack()
+		return failures
 	})
+}
+
+// ConsumeRequestBatches passes the ad-hoc requests that are waiting to record, in order, until ctx ends.
+// record returns an error or nil for each. One that fails comes again later, and does not delay
+// the others. A request may also come twice, so record must be idempotent.
+func (q *Internal) ConsumeRequestBatches(ctx context.Context, record func([]ReceivedRequest) []error) {
+	open := func() (jetstream.Consumer, error) { return q.openRequestConsumer(ctx) }
+	q.keepFetching(ctx, open, func(consumer jetstream.Consumer) error {
+		return fetch(ctx, consumer, maxFetch, func(fetched <-chan jetstream.Msg) {
+			for first := range fetched {
+				batch := []jetstream.Msg{first}
+				for range len(fetched) {
+					batch = append(batch, <-fetched)
+				}
+				settleRequests(batch, record)
+			}
+		})
+	})
+}
+
+func settleRequests(batch []jetstream.Msg, record func([]ReceivedRequest) []error) {
+	requests := make([]ReceivedRequest, len(batch))
+	for i, message := range batch {
+		requester := strings.TrimPrefix(message.Subject(), messages.RequestPrefix)
+		requests[i] = ReceivedRequest{Requester: requester, Ticket: message.Headers().Get(messages.TicketHeader), Body: message.Data()}
+	}
+	// If the ack or the nak is lost, the request comes again, which does no harm.
+	for i, failure := range record(requests) {
+		if failure == nil {
+			_ = batch[i].Ack()
+		} else {
+			_ = batch[i].NakWithDelay(requestRetryDelay)
+		}
+	}
 }
 
 func (q *Internal) openRequestConsumer(ctx context.Context) (jetstream.Consumer, error) {

@@ -63,6 +63,20 @@ func (q *Internal) Publish(ctx context.Context, tasks []messages.Task) error {
 	return nil
 }
 
+// ErrNoStream means that the task stream does not exist.
+var ErrNoStream = errors.New("no scheduler or worker has made its stream")
+
+// Probe stores a message that no worker takes, and so shows whether tasks can be sent. It expires as they do.
+func (q *Internal) Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := q.js.Publish(ctx, q.prefix+"tasks.probe", nil, jetstream.WithRetryAttempts(0))
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return ErrNoStream
+	}
+	return err
+}
+
 // returnDelay is how long a task that was handed back waits before it is delivered again.
 const returnDelay = 500 * time.Millisecond
 

@@ -67,15 +67,22 @@ func (d *Driver) Clusters(ctx context.Context) ([]fleet.Cluster, error) {
 	return clusters, err
 }
 
-func (d *Driver) snapshots(ctx context.Context) (all []snapshot, err error) {
+// existing lists the Clusters that are this driver's to move.
+func (d *Driver) existing(ctx context.Context) ([]clusterObject, error) {
 	clusters, err := d.clusters.All(ctx, clusterKind)
+	return slices.DeleteFunc(clusters, func(cluster clusterObject) bool { return cluster.Deleting || cluster.hasRelease() != d.hasRelease }), err
+}
+
+func (d *Driver) snapshots(ctx context.Context) ([]snapshot, error) {
+	clusters, err := d.existing(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return d.snapshotsOf(ctx, clusters)
+}
+
+func (d *Driver) snapshotsOf(ctx context.Context, clusters []clusterObject) (all []snapshot, err error) {
 	for _, cluster := range clusters {
-		if cluster.Deleting || cluster.hasRelease() != d.hasRelease {
-			continue
-		}
 		snap, err := d.snapshot(ctx, cluster)
 		if err != nil {
 			return nil, err

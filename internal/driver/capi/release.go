@@ -46,19 +46,27 @@ func (s snapshot) releaseCluster() ReleaseCluster {
 	}
 }
 
-// All lists the clusters: as of now if fresh is set, and otherwise from the caches.
-func (r ReleaseClusters) All(ctx context.Context, fresh bool) (clusters []ReleaseCluster, err error) {
-	if fresh {
-		if err := r.driver.Refresh(ctx); err != nil {
-			return nil, err
-		}
-	}
-	all, err := r.driver.snapshots(ctx)
-	for _, snap := range all {
+func releaseClusters(snaps []snapshot) (clusters []ReleaseCluster) {
+	for _, snap := range snaps {
 		clusters = append(clusters, snap.releaseCluster())
 	}
-	return clusters, err
+	return clusters
 }
+
+// All lists the clusters from the caches.
+func (r ReleaseClusters) All(ctx context.Context) ([]ReleaseCluster, error) {
+	all, err := r.driver.snapshots(ctx)
+	return releaseClusters(all), err
+}
+
+// Selected lists the clusters that a request selects, as of now.
+func (r ReleaseClusters) Selected(ctx context.Context, request driver.Request) ([]ReleaseCluster, error) {
+	selected, err := r.driver.selectFresh(ctx, request)
+	return releaseClusters(selected), err
+}
+
+// Refresh lists all that the caches hold again.
+func (r ReleaseClusters) Refresh(ctx context.Context) error { return r.driver.Refresh(ctx) }
 
 // One reads a cluster from the caches, and asks the Nodes of any pool that has no Machines.
 func (r ReleaseClusters) One(ctx context.Context, cluster fleet.Ref) (releaseCluster ReleaseCluster, exists bool, err error) {

@@ -91,9 +91,11 @@ func dropSuffixes(model *drift.Cluster) {
 	}
 }
 
-func (s snapshot) ref(source string) fleet.Ref {
-	return fleet.Ref{Source: source, Namespace: s.cluster.Namespace, Name: s.cluster.Meta.Name, UID: s.cluster.UID}
+func (c clusterObject) ref(source string) fleet.Ref {
+	return fleet.Ref{Source: source, Namespace: c.Namespace, Name: c.Meta.Name, UID: c.UID}
 }
+
+func (s snapshot) ref(source string) fleet.Ref { return s.cluster.ref(source) }
 
 func (s snapshot) listed(source string, model drift.Cluster) fleet.Cluster {
 	listed := fleet.Cluster{Ref: s.ref(source), Labels: s.cluster.Labels, Unhealthy: cmp.Or(s.unreadable, model.HealthProblem())}

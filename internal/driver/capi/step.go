@@ -73,20 +73,8 @@ func (d *Driver) reread(ctx context.Context, namespace, name string) error {
 	if !found {
 		return nil
 	}
-	snap, err := d.snapshot(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	for _, unit := range snap.units {
-		units, err := d.units.In(ctx, unit.versioned.Kind, namespace)
-		if err != nil {
-			return err
-		}
-		if err := units.Reread(ctx, namespace, unit.versioned.Name); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err = d.rereadUnits(ctx, cluster)
+	return err
 }
 
 // Step implements driver.Upgrader.

@@ -3,7 +3,6 @@ package capi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -18,16 +17,10 @@ import (
 
 // Survey implements driver.Surveyor.
 func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
-	if err := d.Refresh(ctx); err != nil {
-		return nil, err
-	}
-	selected, err := d.snapshots(ctx)
+	selected, err := d.selectFresh(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	selected = slices.DeleteFunc(selected, func(snap snapshot) bool {
-		return !request.Selects(fleet.Cluster{Ref: snap.ref(d.Source), Labels: snap.cluster.Labels})
-	})
 	if err := d.addClasses(ctx, selected); err != nil {
 		return nil, err
 	}
@@ -61,42 +54,6 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 		findings[i].Basis = &basis{snapshot: snap, judged: models[i]}
 	}
 	return findings, nil
-}
-
-// Refresh implements driver.Surveyor.
-func (d *Driver) Refresh(ctx context.Context) error {
-	if err := errors.Join(d.clusters.Refresh(ctx, clusterKind), d.machines.Refresh(ctx, machineKind)); errors.Is(err, driver.ErrUnserved) {
-		return driver.Refusef("this is not a Cluster API management cluster: %s is not served", clusterKind)
-	} else if err != nil {
-		return err
-	}
-	if !d.hasRelease {
-		if err := d.sets.Refresh(ctx, machineSetKind); err != nil && !driver.Refused(err) {
-			return err
-		}
-	}
-	clusters, err := d.clusters.All(ctx, clusterKind)
-	if err != nil {
-		return err
-	}
-	kinds := slices.Clone(poolKinds)
-	for _, cluster := range clusters {
-		if kind := cluster.controlPlane.GroupKind; !kind.Empty() && !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
-		}
-	}
-	for _, row := range providers.Pools {
-		if len(row.Version) > 0 && slices.ContainsFunc(kinds, row.sharesProvider) {
-			kinds = append(kinds, schema.GroupKind{Group: infrastructureGroup, Kind: row.Kind})
-		}
-	}
-	for _, kind := range kinds {
-		// After a refusal, snapshot says what that means for each cluster.
-		if err := d.units.Refresh(ctx, kind); err != nil && !driver.Refused(err) {
-			return err
-		}
-	}
-	return nil
 }
 
 // readDetails lists the kinds that machines refer to. One that may not be read is unknown, and so no drift.

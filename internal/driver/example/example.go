@@ -112,7 +112,7 @@ func (d *Driver) Refresh(ctx context.Context) error { return d.clusters.Relist(c
 
 // Survey implements driver.Surveyor.
 func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
-	if err := d.clusters.Relist(ctx); err != nil {
+	if err := driver.RefresherOf(d.Source, d.clusters).Refresh(ctx, request); err != nil {
 		return nil, err
 	}
 	router := catalog.NewRouter(request.Catalog)

@@ -126,6 +126,10 @@ func (d *Driver) Reread(ctx context.Context, job driver.Job) error {
 	if err != nil || !exists || vintage(c) {
 		return err
 	}
+	return d.rereadApp(ctx, c)
+}
+
+func (d *Driver) rereadApp(ctx context.Context, c capi.ReleaseCluster) error {
 	apps, err := d.apps.In(ctx, appKind, c.Namespace)
 	if err == nil {
 		err = apps.Reread(ctx, c.Namespace, c.Name)

@@ -45,7 +45,7 @@ func (d *Driver) managedFieldWarnings(r *reading, found fleet.Finding) []string 
 // ManagedFields implements driver.ManagedFieldLister. To read the values would take a request for
 // each cluster, so whatever manages a cluster chart's App is taken to manage its values too.
 func (d *Driver) ManagedFields(ctx context.Context) (map[string][]driver.ManagedField, error) {
-	all, err := d.clusters.All(ctx, false)
+	all, err := d.clusters.All(ctx)
 	if err != nil {
 		return nil, err
 	}

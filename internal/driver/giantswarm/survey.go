@@ -25,7 +25,7 @@ func ReleaseOf(object *kube.Object) spec.Document[spec.Release] {
 
 // Clusters implements driver.Surveyor.
 func (d *Driver) Clusters(ctx context.Context) (clusters []fleet.Cluster, err error) {
-	all, err := d.clusters.All(ctx, false)
+	all, err := d.clusters.All(ctx)
 	for _, c := range all {
 		clusters = append(clusters, listed(d.Source, c))
 	}
@@ -33,9 +33,20 @@ func (d *Driver) Clusters(ctx context.Context) (clusters []fleet.Cluster, err er
 }
 
 // Refresh implements driver.Surveyor.
-func (d *Driver) Refresh(ctx context.Context) error {
-	_, err := d.clusters.All(ctx, true)
-	return err
+func (d *Driver) Refresh(ctx context.Context) error { return d.clusters.Refresh(ctx) }
+
+// refreshApps reads the Apps of some clusters from the hub.
+func (d *Driver) refreshApps(ctx context.Context, clusters []capi.ReleaseCluster) error {
+	clusters = slices.DeleteFunc(slices.Clone(clusters), vintage)
+	if len(clusters) > driver.MaxRereads {
+		return unlessLasting(d.apps.Refresh(ctx, appKind))
+	}
+	for _, c := range clusters {
+		if err := d.rereadApp(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Survey implements driver.Surveyor.
@@ -49,15 +60,12 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 		return nil, err
 	}
 	known = spec.Overlay(known, request.Releases)
-	all, err := d.clusters.All(ctx, true)
+	all, err := d.clusters.Selected(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	all = slices.DeleteFunc(all, func(c capi.ReleaseCluster) bool { return !request.Selects(listed(d.Source, c)) })
-	if slices.ContainsFunc(all, func(c capi.ReleaseCluster) bool { return !vintage(c) }) {
-		if err := unlessLasting(d.apps.Refresh(ctx, appKind)); err != nil {
-			return nil, err
-		}
+	if err := d.refreshApps(ctx, all); err != nil {
+		return nil, err
 	}
 	return driver.MapParallel(ctx, all, func(c capi.ReleaseCluster) fleet.Finding {
 		// Unlike All, One also asks the Nodes of a pool that has no Machines.

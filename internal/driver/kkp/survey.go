@@ -36,7 +36,7 @@ func (d *Driver) Refresh(ctx context.Context) error { return d.clusters.Relist(c
 
 // Survey implements driver.Surveyor.
 func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
-	err := d.clusters.Relist(ctx)
+	err := driver.RefresherOf(d.Source, d.clusters).Refresh(ctx, request)
 	if kube.Missing(err) {
 		return nil, driver.Refusef("this is not a Kubermatic seed: %w", err)
 	}

@@ -38,7 +38,7 @@ func awaitsVerdict(found fleet.Finding) bool { return found.RecheckIn > 0 }
 
 func (d *policyDriver) survey(ctx context.Context, request driver.Request) ([]fleet.Finding, error) {
 	began := time.Now()
-	candidates, err := d.refresh(ctx, request.Target)
+	candidates, err := d.refresh(ctx, request)
 	if err != nil {
 		return nil, explainUnserved(err)
 	}
@@ -104,23 +104,39 @@ func (d *policyDriver) surveyCluster(ctx context.Context, request driver.Request
 }
 
 // refresh reads the clusters and the policies' replicas side by side, and returns the roots that each name could mean.
-func (d *policyDriver) refresh(ctx context.Context, target spec.Target) ([][]rootPolicy, error) {
+func (d *policyDriver) refresh(ctx context.Context, request driver.Request) ([][]rootPolicy, error) {
+	target := request.Target
 	candidates := make([][]rootPolicy, len(target.Policies))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLists)
-	group.Go(func() error { return d.clusters.Relist(ctx) })
+	group.Go(func() error { return driver.RefresherOf(d.Source, d.clusters).Refresh(ctx, request) })
 	for i, name := range target.Policies {
 		group.Go(func() (err error) {
 			candidates[i], err = d.rootsNamed(ctx, parsePolicyRef(name))
 			for _, root := range candidates[i] {
 				if err == nil && len(root.replicaName()) <= names.MaxLabel {
-					err = d.policy(root.policyRef).replicas.Relist(ctx)
+					err = d.replicaRefresher(root.policyRef).Refresh(ctx, request)
 				}
 			}
 			return err
 		})
 	}
 	return candidates, group.Wait()
+}
+
+// replicaRefresher reads a policy's replicas, each of which is in the namespace of its cluster.
+func (d *policyDriver) replicaRefresher(policy policyRef) driver.Refresher {
+	replicas := d.policy(policy).replicas
+	return driver.Refresher{
+		Cached: driver.RefresherOf(d.Source, d.clusters).Cached,
+		Reread: func(ctx context.Context, cluster fleet.Ref) error {
+			if err := replicas.Ready(ctx); err != nil {
+				return err
+			}
+			return replicas.Reread(ctx, cluster.Name, policy.replicaName())
+		},
+		Relist: replicas.Relist,
+	}
 }
 
 // surveyEveryPolicy measures each cluster against all that is placed on it.

@@ -29,7 +29,7 @@ func workName(owner fleet.Owner, template string) string {
 }
 
 func (d workDriver) Survey(ctx context.Context, request driver.Request) (findings []fleet.Finding, err error) {
-	if err := d.clusters.Relist(ctx); err != nil {
+	if err := driver.RefresherOf(d.Source, d.clusters).Refresh(ctx, request); err != nil {
 		return nil, explainUnserved(err)
 	}
 	goal := fleet.Goal{Works: map[string]string{}}

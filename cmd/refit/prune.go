@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-fleet/refit/internal/archive"
+	"github.com/refit-fleet/refit/internal/control"
+	"github.com/refit-fleet/refit/store"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var before, path string
+	command := &cobra.Command{
+		Use:   "prune --before TIME --archive FILE",
+		Short: "Write old history to a file, and then delete it",
+		Long: `Write old history to a new file, as JSON Lines, and then delete it from the database.
+
+A run goes whole or not at all. Each rollout's last run stays, and so does any run that has
+left something on a hub. It needs the database itself, as the role that owns the schema.`,
+		Example: "  refit prune --before 365d --archive history-2026.jsonl",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			limit, err := parsePruneTime(before, time.Now())
+			if err != nil {
+				return err
+			}
+			return a.prune(command.Context(), limit, path)
+		},
+	}
+	command.Flags().StringVar(&before, "before", "", "only what had ended by then: 365d, 2026-01-31 (UTC) or an RFC 3339 time")
+	command.Flags().StringVar(&path, "archive", "", "the file to write; it must not exist")
+	return a.withReasonFlag(a.withOutputFlag(command))
+}
+
+func parsePruneTime(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, usagef("--before is required, as in --before 365d")
+	}
+	before, err := parsePastTime("--before", text, now)
+	if err == nil && before.After(now) {
+		return before, usagef("--before %s is in the future", text)
+	}
+	return before, err
+}
+
+func (a *app) prune(ctx context.Context, before time.Time, path string) (err error) {
+	if path == "" || path == "-" {
+		return usagef("--archive must name a file: nothing is deleted without one")
+	}
+	if a.server != "" {
+		return usagef("prune needs the database itself, and not a server: pass --database-url")
+	}
+	file, err := archive.Create(path)
+	if errors.Is(err, fs.ErrExist) {
+		return usagef("--archive %s exists, and may be the only copy of older history: choose a new name", path)
+	}
+	if err != nil {
+		return usagef("--archive: %v", err)
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	pruned, err := control.New(db, control.Options{}).Prune(ctx, principal().Because(a.because.Reason), before, file)
+	if err != nil && file.Finished() {
+		return fmt.Errorf("%w; %s is whole, and its rows were deleted only if event_log has a new history.pruned", err, path)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; nothing was deleted", err)
+	}
+	a.sayf("The history from before %s is now in %s.", before.UTC().Format(time.RFC3339), path)
+	return printItems(a, []string{"view", "rows"}, nil, pruned, func(view store.Pruned) []any { return []any{view.View, view.Rows} })
+}

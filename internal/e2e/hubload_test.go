@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/refit-fleet/refit/internal/plan"
+	"github.com/refit-fleet/refit/internal/sim"
+	"github.com/refit-fleet/refit/internal/testenv"
+	"github.com/refit-fleet/refit/worker"
+)
+
+func twoWorkloads(t *testing.T) capiFixture {
+	return newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Pools: []string{""}}, sim.Workload{Name: "b", Version: "v1.32.9"})
+}
+
+func TestAJobForOneClusterListsNothing(t *testing.T) {
+	f := twoWorkloads(t)
+	var lists testenv.Buffer
+	f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
+		if testenv.IsList(r) {
+			_, _ = lists.Write([]byte(r.URL.String() + "\n"))
+		}
+		hub.ServeHTTP(out, r)
+	})
+	f.startScheduler()
+	config := f.workerConfig()
+	config.Sweep = time.Hour // its search for orphans does list the hub
+	f.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
+	f.Await("2", `select count(*) from cluster_states`)
+	filling := lists.String()
+	testenv.Contains(t, filling, "/machines?")
+
+	f.apply(rollout("r", toNextMinor+"\n  clusters: [a]"))
+	f.awaitEnd("r", plan.RunSucceeded, "")
+	testenv.Equal(t, strings.TrimPrefix(lists.String(), filling), "")
+	f.Expect("1.32.9, 1.33.4", `select version from version_history where cluster like '%/a' order by first_seen`)
+}
+
+func TestASurveyGoesByTheHubThoughTheWatchesAreSilent(t *testing.T) {
+	for name, selection := range map[string]string{"by name": "clusters: [a]", "by label": "selectors: [chosen]"} {
+		t.Run(name, func(t *testing.T) {
+			f := twoWorkloads(t)
+			f.Patch("Cluster", "b", `{"metadata": {"labels": {"chosen": ""}}}`)
+			hub := f.useSilentProxy()
+			f.start()
+			f.Await("2", `select count(*) from cluster_states`)
+			hub.watches.Store(true)
+			f.Patch("Cluster", "b", `{"metadata": {"labels": {"chosen": null}}}`)
+			f.Patch("Cluster", "a", `{"metadata": {"labels": {"chosen": ""}}}`)
+			f.apply(rollout("r", toNextMinor+"\n  paused: true\n  "+selection))
+			f.Await("a t", `select name, labels ? 'chosen' from jobs`)
+		})
+	}
+}
+
+func TestAPatchThatIsThrottledWaitsAsLongAsTheHubAsks(t *testing.T) {
+	f := twoWorkloads(t)
+	var mu sync.Mutex
+	var patchedAt []time.Time
+	f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
+		mu.Lock()
+		if r.Method == http.MethodPatch {
+			patchedAt = append(patchedAt, time.Now())
+		}
+		isFirst := r.Method == http.MethodPatch && len(patchedAt) == 1
+		mu.Unlock()
+		if isFirst {
+			out.Header().Set("Retry-After", "2")
+			http.Error(out, "Too many requests, please try again later.", http.StatusTooManyRequests)
+			return
+		}
+		hub.ServeHTTP(out, r)
+	})
+	f.start()
+	f.apply(rollout("r", toNextMinor+"\n  clusters: [b]"))
+	f.awaitEnd("r", plan.RunSucceeded, "")
+	mu.Lock()
+	defer mu.Unlock()
+	if wait := patchedAt[1].Sub(patchedAt[0]); wait < 2*time.Second {
+		t.Fatalf("the patch came again after %s", wait)
+	}
+}

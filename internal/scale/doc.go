@@ -1,0 +1,2 @@
+// Package scale has no code. Its benchmarks measure the refit binary on large fleets, files and histories.
+package scale
