@@ -7,6 +7,9 @@ alter table refit.runs
 -- A finished run keeps the number of its jobs in each state, so that a list of runs need not count them again.
 alter table refit.runs add column final_counts jsonb;
 
+-- This also yields a run's jobs in the order in which they are stored, which the index by cluster does not.
+create index jobs_counted on refit.jobs (run_id, stage, state) where not replaced;
+
 create function refit.job_counts(bigint) returns jsonb language sql stable as $$
     select coalesce(jsonb_object_agg(state, jobs), '{}')
     from (select state, count(*) as jobs from refit.jobs where run_id = $1 and not replaced group by state) by_state

@@ -20,7 +20,7 @@ with alike as (
                where job_id = j.id and phase = 'ahead' and evaluation = s.evaluation and result <> 'pass') end as findings
     from refit.jobs j
     left join refit.check_states s on s.job_id = j.id and s.phase = 'ahead'
-    where j.run_id = $1 and j.finished_at is null
+    where j.run_id = $1 and j.finished_at is null and not j.replaced
     group by j.stage, j.revision, j.drifted, j.from_version, j.to_version, j.planned_steps, checked, findings,
              case when cardinality($2::text[]) > 0 then array(select j.labels ->> key from unnest($2::text[]) key) end
 )
@@ -29,6 +29,9 @@ select a.*, j.cluster, j.labels, j.drifted, j.stage, coalesce(j.stage_name, '') 
 from alike a
 join refit.jobs j on j.id = a.job
 order by j.position`
+
+// preferHashingSQL is for selectRoutesSQL. The planner expects few unfinished jobs in a run, and would sort them all.
+const preferHashingSQL = `set local enable_sort = off; set local enable_incremental_sort = off; set local jit = off`
 
 type routeRow struct {
 	plan.ApprovalJob
@@ -78,6 +81,9 @@ func (r Reports) Approval(ctx context.Context, rollout string, scope plan.Scope)
 	err = r.store.snapshot(ctx, func(tx pgx.Tx) error {
 		approval.Facts, err = approvalFactsWithoutJobs(ctx, tx, rollout)
 		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, preferHashingSQL); err != nil {
 			return err
 		}
 		rows, err := collect(ctx, tx, pgx.RowToStructByNameLax[routeRow], selectRoutesSQL, pgx.QueryExecModeCacheDescribe,

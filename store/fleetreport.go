@@ -71,7 +71,8 @@ func (r Reports) VersionCounts(ctx context.Context, label string) ([]report.Vers
 // fleet. $6 has the terms of the filter's selector, which is number 0, and of the $11 selectors of a
 // scope. A cluster must pass the first, and one of the others. A selector excludes it by a
 // positive term that it does not match, or a negative one that it does. In a version,
-// "+" and "-" count as dots, so that 1.33.4 also finds 1.33.4+rke2r1.
+// "+" and "-" count as dots, so that 1.33.4 also finds 1.33.4+rke2r1. The filter's
+// terms of the form KEY=VALUE are in $12, where they cost far less.
 const selectClusterPageSQL = `
 with terms as materialized (
     select * from jsonb_to_recordset($6) term (selector int, key text, operator text, "values" text[])
@@ -86,21 +87,23 @@ with terms as materialized (
     where strpos(lower(c.cluster), lower($2)) > 0 and $3 in ('', c.cluster) and $4 in ('', c.source)
       and ($5 = '' or starts_with(translate(ltrim(c.version, 'v'), '+-', '..') || '.', translate(ltrim($5, 'v'), '+-', '..') || '.'))
       and ($10::text[] is null or c.version = any($10))
-      and (select count(*) filter (where selector = 0) = 0 and count(distinct selector) < greatest($11::int, 1)
+      and c.labels @> $12
+      and ($6 = '[]' or (select count(*) filter (where selector = 0) = 0 and count(distinct selector) < greatest($11::int, 1)
           from terms
           where operator in ('!', '!=', 'notin') = (c.labels ? key and case
               when operator in ('!', 'exists') then true
               when operator not in ('gt', 'lt') then c.labels ->> key = any("values")
               when c.labels ->> key !~ '^[0-9]+$' then false
               when operator = 'gt' then (c.labels ->> key)::numeric > "values"[1]::numeric
-              else (c.labels ->> key)::numeric < "values"[1]::numeric end))
+              else (c.labels ->> key)::numeric < "values"[1]::numeric end)))
       and case $7
           when 'unhealthy' then c.unhealthy <> ''
           when 'unfinished' then c.moving <> '' or c.mixed <> ''
           when 'stale' then c.stale
           when 'fresh' then not c.stale
           when 'unknown' then ($10 is not null or c.version !~ '^v?[0-9]') and not c.stale
-          when 'missed' then (select state from refit.jobs where cluster = c.cluster and finished_at is not null order by finished_at desc, id desc limit 1)
+          when 'missed' then c.cluster in (select cluster from refit.jobs where verdict not in ('upgraded', 'current'))
+                         and (select state from refit.jobs where cluster = c.cluster and finished_at is not null order by finished_at desc, id desc limit 1)
                              in ('failed', 'timed_out', 'blocked', 'skipped', 'cancelled')
           else true end
     order by c.cluster collate "C"
@@ -119,14 +122,19 @@ type clusterPageRow struct {
 // Clusters lists part of the clusters that match, by id, and counts them all.
 func (r Reports) Clusters(ctx context.Context, filter report.ClusterFilter, offset, limit int) (clusters []report.Cluster, total int, err error) {
 	terms := []map[string]any{}
+	required := map[string]string{}
 	scope := orZero(filter.Scope)
 	for i, selector := range append([]spec.Selector{filter.Labels}, scope...) {
 		for _, term := range selector.Requirements() {
+			if _, taken := required[term.Key()]; i == 0 && term.Operator() == "=" && !taken {
+				required[term.Key()] = term.ValuesUnsorted()[0]
+				continue
+			}
 			terms = append(terms, map[string]any{"selector": i, "key": term.Key(), "operator": term.Operator(), "values": term.ValuesUnsorted()})
 		}
 	}
 	rows, err := allByName[clusterPageRow](ctx, r.store.pool, selectClusterPageSQL, report.StaleAfter,
-		clean(filter.Text), clean(filter.ID), clean(filter.Source), clean(filter.Version), terms, clean(filter.Condition), offset, limit, filter.Reported, len(scope))
+		clean(filter.Text), clean(filter.ID), clean(filter.Source), clean(filter.Version), terms, clean(filter.Condition), offset, limit, filter.Reported, len(scope), required)
 	for _, row := range rows {
 		clusters = append(clusters, row.Cluster)
 		total = row.Total

@@ -107,8 +107,8 @@ select j.id as job, coalesce(j.stage_name, '') as stage_name, j.revision, j.post
                    and holder.id <> j.id), '') as holder,
        coalesce((select obstacle from refit.check_states where job_id = j.id and phase = 'ahead'), '') as check_obstacle
 from refit.jobs j
-left join refit.steps open on open.job_id = j.id and open.finished_at is null
-where j.run_id = $1 and j.finished_at is null and ($2 = '' or j.cluster = $2) and ($3::bigint[] is null or j.id = any($3))
+left join lateral (select * from refit.steps where job_id = j.id and finished_at is null and j.started limit 1) open on true
+where j.run_id = $1 and j.finished_at is null and not j.replaced and ($2 = '' or j.cluster = $2) and ($3::bigint[] is null or j.id = any($3))
 order by j.position`
 
 type unfinishedJobRow struct {

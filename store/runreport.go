@@ -65,12 +65,20 @@ type runReportRow struct {
 	ID int64
 }
 
+// selectStageCountsSQL takes the relapsed jobs out of the others afterwards, so that it counts from the index alone.
 const selectStageCountsSQL = `
-select j.stage, j.state, relapse.job_id is not null as relapsed, count(*) as jobs
-from refit.jobs j
-left join refit.relapses relapse on relapse.run_id = $1 and relapse.job_id = j.id
-where j.run_id = $1 and not j.replaced
-group by 1, 2, 3`
+with relapsed as (
+    select j.stage, j.state, count(*) as jobs
+    from refit.relapses
+    join refit.jobs j on j.id = job_id
+    where relapses.run_id = $1 and not j.replaced
+    group by 1, 2
+)
+select stage, state, false as relapsed, counted.jobs - coalesce(relapsed.jobs, 0) as jobs
+from (select stage, state, count(*) as jobs from refit.jobs where run_id = $1 and not replaced group by 1, 2) counted
+left join relapsed using (stage, state)
+union all
+select stage, state, true, jobs from relapsed`
 
 const selectRunJobsSQL = `
 select j.id, j.cluster, j.stage, j.state, j.reason_code, coalesce(relapse.reason, j.reason) as reason, j.started,
