@@ -28,6 +28,11 @@ create function refit.request_digest(body jsonb) returns jsonb language sql stab
     select to_jsonb(encode(sha256(convert_to(body::text, 'UTF8')), 'base64'))
 $$;
 
+-- Deleting a run or a job looks for the rows that refer to it.
+create index runs_retry_of on refit.runs (retry_of) where retry_of is not null;
+create index ledger_run on refit.ledger (run_id);
+create index relapses_job on refit.relapses (job_id);
+
 -- Only refit prune may delete history, and only as the owner of the tables.
 create or replace function refit.refuse_rewrite() returns trigger language plpgsql as $$
 begin

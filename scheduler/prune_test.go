@@ -24,7 +24,7 @@ const everyHistoryRow = `select jsonb_build_object('view', name, 'row', fields) 
 	union all select 'check_history', to_jsonb(v) from check_history v union all select 'program_output', to_jsonb(v) from program_output v
 	) v (name, fields) where name <> 'cluster_states' and fields ->> 'type' is distinct from 'history.pruned'`
 
-// newOldInstallation has run the rollout r three times, and the rollouts gone and left and a request once.
+// newOldInstallation has run the rollout r three times, and the rollouts gone and left and two requests once.
 func newOldInstallation(t *testing.T) *fixture {
 	f := newFixture(t, "2027-01-04 00:00", clusters("hub/a", "hub/b"))
 	runs := []func(){
@@ -38,6 +38,7 @@ func newOldInstallation(t *testing.T) *fixture {
 		func() { f.apply(`Rollout gone {all: true, target: {version: 1.33.4}}`) },
 		func() { f.apply(`Rollout left {all: true, target: {version: 1.33.5}}`) },
 		func() { f.request("chg-1", "a", "1.33.6") },
+		func() { f.request("chg-2", "a", "1.33.6") },
 	}
 	for _, start := range runs {
 		start()
@@ -75,8 +76,8 @@ func TestPruningArchivesExactlyWhatItDeletesAndKeepsWhatIsNeeded(t *testing.T) {
 
 	archived := f.Lines(`select line::jsonb from unnest($1::text[]) line`, slices.Collect(strings.Lines(archive.String())))
 	testenv.Equal(t, slices.Sorted(slices.Values(slices.Concat(archived, f.Lines(everyHistoryRow)))), slices.Sorted(slices.Values(before)))
-	f.Expect("left 1, live 1, r 3", `select rollout, run from run_history order by 1, 2`)
-	f.Expect("left 1, live 1, r 3", `select distinct rollout, run from event_log where run is not null order by 1, 2`)
+	f.Expect("chg-2 1, left 1, live 1, r 3", `select rollout, run from run_history order by 1, 2`)
+	f.Expect("chg-2 1, left 1, live 1, r 3", `select distinct rollout, run from event_log where run is not null order by 1, 2`)
 	f.Expect("hub/a 1.33.6, hub/b 1.33.5", `select cluster, version from version_history order by 1`)
 	f.Expect(`ops retention memory {"rows": 4, "view": "run_history"}`,
 		`select actor, actor_reason, detail ->> 'archive', detail -> 'deleted' -> 0 from event_log where type = 'history.pruned'`)

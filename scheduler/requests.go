@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func (s *scheduler) recordRequests(ctx context.Context, batch []queue.ReceivedRe
 	if err == nil {
 		return make([]error, len(batch))
 	}
-	if len(batch) == 1 || store.IsUnreachable(err) {
+	if len(batch) == 1 || store.IsOutage(err) || errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 		s.Log.Warn("cannot record a request; it will come again", "requester", batch[0].Requester, "error", err)
 		return slices.Repeat([]error{err}, len(batch))
 	}

@@ -57,3 +57,16 @@ func TestAQueryCannotCopyToAFile(t *testing.T) {
 		testenv.Contains(t, err.Error(), "only queries are run")
 	}
 }
+
+func TestEventIDsMoveOnWhenAnotherServerAnswersAnOpenStore(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewDatabase(t)
+	opened, err := store.Open(t.Context(), db.URL)
+	testenv.Must(t, err)
+	defer opened.Close()
+	// This is what a standby that took over would hold: the mark of the old server, and a year of age.
+	db.Do(`update installation set ids_safe_for = 'the old primary'; update migrations set applied_at = now() - '365 days'::interval`)
+	db.Do(`select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()`)
+	testenv.Await(t, "the store to reconnect", func() bool { return opened.SetPaused(t.Context(), "ops", "", true) == nil })
+	db.Expect("t", `select id > 365 * 86400000::bigint from event_log`)
+}

@@ -18,7 +18,7 @@ where state = 'done' and (kind <> 'cleanup' or fault = '')
 const deleteOldReceiptsSQL = `delete from refit.receipts where at < refit.now() - $1::interval`
 
 // expireRequestsSQL forgets the rollouts that old ad-hoc requests became, and keeps only the
-// digests of the requests. One that someone has since applied a document over is a document.
+// digests of the requests. One that someone has since changed with a document is a document.
 const expireRequestsSQL = `
 with needed as (
     select need ->> 'name' as name from refit.rollouts, jsonb_array_elements(spec -> 'dependsOn') need where spec ? 'dependsOn'
@@ -35,6 +35,7 @@ with needed as (
 delete from refit.rollouts o
 using expired
 where o.name = expired.id and o.spec - 'sources' = expired.body - 'sources'
+  and (select count(*) from refit.events where rollout = o.name and type = 'rollout.applied') <= 1
   and not exists (select from refit.document_sets where kind = 'Rollout' and name = o.name)`
 
 // Housekeep deletes the tasks, receipts and ad-hoc rollouts that have been over for longer than age. History stays whole.

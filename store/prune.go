@@ -29,6 +29,7 @@ var ErrNotOwner = errors.New("only the role that owns schema refit may prune his
 
 // selectPrunableRunsSQL lists the runs that ended before $1 and that nothing still needs. The last
 // run of a rollout gives its status, its next number, and the answer for those that depend on it.
+// Without a cluster's last job, an older one would be taken for it.
 const selectPrunableRunsSQL = `
 with recursive named as (
     select name from refit.rollouts
@@ -40,6 +41,9 @@ with recursive named as (
     union select run_id from refit.ledger where deleted_at is null
     union select run_id from refit.tasks where run_id is not null and (state <> 'done' or kind = 'cleanup' and fault <> '')
     union select run_id from refit.jobs where id in (select job_id from refit.moving union all select job_id from refit.reversions)
+    union select run_id from refit.jobs where id in (select refit.last_job_on(cluster) from refit.clusters)
+    union select last.run_id from refit.clusters c, lateral (
+        select run_id from refit.jobs where cluster = c.cluster and finished_at is not null order by finished_at desc, id desc limit 1) last
     union select r.retry_of from refit.runs r join needed using (id) where r.retry_of is not null
 )
 select id from refit.runs

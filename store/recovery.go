@@ -97,6 +97,7 @@ where id = any(array(
 // claimed, with waits that double from firstWait.
 func (p *Pass) Recover(ctx context.Context, rollouts []string, firstWait time.Duration) error {
 	var batch pgx.Batch
+	batch.Queue(skipUsedEventIDsSQL) // behind a pooler, a failover makes no new connection
 	batch.Queue(deleteExpiredLeasesSQL)
 	batch.Queue(giveUpTasksSQL, rollouts, firstWait)
 	batch.Queue(giveUpJobsSQL, rollouts, firstWait, plan.ReasonWithdrawalFailed, nobodyWithdrew)

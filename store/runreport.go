@@ -31,7 +31,9 @@ where run_id = (select id from refit.runs where rollout = $1 and number = $2) an
        or state in ('queued', 'running', 'failed', 'timed_out', 'blocked', 'skipped', 'removed')
        or state = 'cancelled' and (started or skip_reason <> '')
        or state = 'pending' and reason_code in ('not_ready', 'unhealthy', 'awaiting_review')
-       or id in (select job_id from refit.relapses union all select job_id from refit.moving))`
+       or id in (select job_id from refit.relapses
+                 union all select job_id from refit.moving
+                 union all select job_id from refit.check_states where phase = 'ahead' and obstacle <> ''))`
 
 // Sample lists the ids of some jobs that can stand for a run: one in so many, and all that need attention.
 func (r Reports) Sample(ctx context.Context, rollout string, number, oneIn int) ([]int64, error) {
@@ -95,8 +97,13 @@ from refit.steps s
 join refit.jobs j on j.id = s.job_id
 where j.run_id = $1 and not j.replaced and ($2::bigint[] is null or j.id = any($2))`
 
-// Run reads one run with the given jobs or, if that is nil, with all. Its Kinds keep only the given label keys.
-func (r Reports) Run(ctx context.Context, rollout string, number int, keys []string, jobs []int64) (run report.Run, err error) {
+// Run reads one run whole. Its Kinds keep only the given label keys.
+func (r Reports) Run(ctx context.Context, rollout string, number int, keys []string) (run report.Run, err error) {
+	return r.RunWithJobs(ctx, rollout, number, keys, nil)
+}
+
+// RunWithJobs is Run with only the given jobs, unless that is nil.
+func (r Reports) RunWithJobs(ctx context.Context, rollout string, number int, keys []string, jobs []int64) (run report.Run, err error) {
 	const planned = pgx.QueryExecModeCacheDescribe
 	err = r.store.snapshot(ctx, func(tx pgx.Tx) error {
 		row, err := collectOne(ctx, tx, pgx.RowToStructByNameLax[runReportRow], selectRunReportSQL, planned, rollout, number, keys, jobs)

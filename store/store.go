@@ -32,6 +32,8 @@ const (
 	announcementLock int64 = 491261684085
 )
 
+const skipUsedEventIDsSQL = `select refit.skip_used_event_ids()`
+
 // ErrNotFound means that there is no such rollout, source or run.
 var ErrNotFound = errors.New("not found")
 
@@ -97,6 +99,14 @@ func open(ctx context.Context, url string, prepare func(*Store, context.Context)
 	if err := adaptToPooler(ctx, config.ConnConfig); err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
+	// A failover shows only as new connections. The function does not exist before the migrations.
+	var migrated atomic.Bool
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if migrated.Load() {
+			_, err = conn.Exec(ctx, skipUsedEventIDsSQL)
+		}
+		return err
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
@@ -108,7 +118,8 @@ func open(ctx context.Context, url string, prepare func(*Store, context.Context)
 		err = pool.QueryRow(ctx, `select id from refit.installation`).Scan(&s.installation)
 	}
 	if err == nil {
-		_, err = pool.Exec(ctx, `select refit.skip_used_event_ids()`)
+		migrated.Store(true)
+		_, err = pool.Exec(ctx, skipUsedEventIDsSQL)
 	}
 	if err != nil {
 		s.Close()

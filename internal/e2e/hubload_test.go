@@ -2,11 +2,14 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/sim"
@@ -84,4 +87,23 @@ func TestAPatchThatIsThrottledWaitsAsLongAsTheHubAsks(t *testing.T) {
 	if wait := patchedAt[1].Sub(patchedAt[0]); wait < 2*time.Second {
 		t.Fatalf("the patch came again after %s", wait)
 	}
+}
+
+func TestAClusterIsNotCalledCurrentWhileTheWatchHasMissedItsNewPool(t *testing.T) {
+	f := newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.33.4", Frozen: true}, sim.Workload{Name: "b", Version: "v1.32.9", Pools: []string{""}})
+	hub := f.useSilentProxy()
+	f.start()
+	f.Await("2", `select count(*) from cluster_states`)
+	hub.watches.Store(true)
+	pools := f.Resources["MachineDeployment"]
+	written, err := utiljson.Marshal(f.List("MachineDeployment", "")[0].Object["spec"])
+	var spec map[string]any
+	testenv.Must(t, errors.Join(err, utiljson.Unmarshal([]byte(strings.ReplaceAll(string(written), `"b"`, `"a"`)), &spec)))
+	pool := pools.New(f.Name, "late", map[string]any{"spec": spec})
+	pool.SetLabels(map[string]string{"cluster.x-k8s.io/cluster-name": "a"})
+	_, err = f.Hub.Client.Create(t.Context(), pools, pool)
+	testenv.Must(t, err)
+	f.apply(rollout("r", toNextMinor+"\n  paused: true\n  clusters: [a]"))
+	f.Await("1", `select count(*) from jobs`)
+	f.Expect(`["MachineDeployment/late to 1.33.4"]`, `select planned_steps from jobs`)
 }

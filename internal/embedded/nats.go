@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,7 +39,11 @@ type NATS struct {
 func (f Folder) NATS(ctx context.Context) (*NATS, error) {
 	hosting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n := &NATS{folder: f, stop: stop, ended: make(chan error, 1)}
-	go func() { n.ended <- f.runNATSWhenFree(hosting) }()
+	// Once the caller has gone on, nobody is there to be told of a failure, so the host keeps trying.
+	var waiting atomic.Bool
+	waiting.Store(true)
+	defer waiting.Store(false)
+	go func() { n.ended <- f.runNATSWhenFree(hosting, waiting.Load) }()
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
 	for {
@@ -97,11 +102,11 @@ func (d folderDialer) Dial(network, _ string) (net.Conn, error) {
 }
 
 // runNATSWhenFree waits until no other process runs the server, and then runs it until ctx ends.
-func (f Folder) runNATSWhenFree(ctx context.Context) error {
+func (f Folder) runNATSWhenFree(ctx context.Context, givesUp func() bool) error {
 	for {
 		lock, err := f.lock(natsLock, syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
-			serveErr := f.keepNATSRunning(ctx)
+			serveErr := f.keepNATSRunning(ctx, givesUp)
 			return errors.Join(serveErr, lock.Close())
 		}
 		if !errors.Is(err, errLocked) {
@@ -116,18 +121,20 @@ func (f Folder) runNATSWhenFree(ctx context.Context) error {
 }
 
 // keepNATSRunning runs the server until ctx ends, and starts it again when that may cure
-// it. Only a failure of the first start is returned. The caller must hold natsLock.
-func (f Folder) keepNATSRunning(ctx context.Context) error {
-	if err := f.serveNATS(ctx); err != nil {
-		return err
-	}
+// it. It returns a failure to start only if givesUp says so. The caller must hold natsLock.
+func (f Folder) keepNATSRunning(ctx context.Context, givesUp func() bool) error {
 	for ctx.Err() == nil {
-		if f.serveNATS(ctx) != nil {
-			// Clients log that they have no server, and doctor names the cause.
-			select {
-			case <-ctx.Done():
-			case <-time.After(restartInterval):
-			}
+		err := f.serveNATS(ctx)
+		if err == nil {
+			continue
+		}
+		if givesUp() {
+			return err
+		}
+		// Clients log that they have no server, and doctor names the cause.
+		select {
+		case <-ctx.Done():
+		case <-time.After(restartInterval):
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -37,6 +38,8 @@ type Cache[T any] struct {
 	// synced is closed once the first list and watch have worked, or either has failed.
 	synced     chan struct{}
 	markSynced func()
+	// getDenied is set once the hub has refused a get. A role may allow only list and watch.
+	getDenied atomic.Bool
 
 	mu        sync.RWMutex
 	objects   map[objectKey]cached[T]
@@ -164,13 +167,16 @@ func (c *Cache[T]) Patch(ctx context.Context, namespace, name string, patch map[
 
 // Reread replaces one object with what the server has now.
 func (c *Cache[T]) Reread(ctx context.Context, namespace, name string) error {
-	if c.Query.Labels == "" {
+	if c.Query.Labels == "" && !c.getDenied.Load() {
 		object := &Object{}
 		err := doRequest(ctx, c.client.request("GET", c.Resource, namespace).Name(name), &object.Object)
-		if err == nil {
+		switch {
+		case err == nil:
 			c.Put(object)
-		}
-		if !Missing(err) && !Rejected(err) {
+			return nil
+		case Rejected(err):
+			c.getDenied.Store(true)
+		case !Missing(err):
 			return err
 		}
 	}
@@ -178,6 +184,12 @@ func (c *Cache[T]) Reread(ctx context.Context, namespace, name string) error {
 	wanted := objectKey{namespace, name}
 	_, err := c.reload(ctx, Query{Namespace: namespace, Labels: c.Query.Labels, Name: name},
 		func(key objectKey, _ cached[T]) bool { return key == wanted })
+	return err
+}
+
+// Add reads the objects of a namespace that have some labels, in case the watch has missed one.
+func (c *Cache[T]) Add(ctx context.Context, namespace, labels string) error {
+	_, err := c.client.Each(ctx, c.Resource, Query{Namespace: namespace, Labels: labels}, c.Put)
 	return err
 }
 

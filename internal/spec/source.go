@@ -14,8 +14,8 @@ import (
 type Source struct {
 	// Driver names the platform that lists and upgrades the clusters.
 	Driver string `json:"driver"`
-	// Context is the hub's context in the worker's kubeconfig. Default: the cluster that the worker
-	// runs in, or else the current context.
+	// Context is the hub's context in the worker's kubeconfig. Default: the current context, or
+	// else the cluster that the worker runs in.
 	Context string `json:"context,omitempty"`
 	// Namespaces limits where on the hub the driver looks. Each one costs its own watches. Default:
 	// every namespace.

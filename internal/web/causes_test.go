@@ -55,7 +55,7 @@ func TestTheFailuresOfEveryDriverGroupByTheirCause(t *testing.T) {
 	testenv.Equal(t, strings.Count(page, `<li id="g`), len(codes))
 	status, err := s.store.Status(t.Context(), "r", 1)
 	testenv.Must(t, err)
-	run, err := s.store.Reports().Run(t.Context(), "r", 1, nil, nil)
+	run, err := s.store.Reports().Run(t.Context(), "r", 1, nil)
 	testenv.Must(t, err)
 	wordingOf := map[string]string{}
 	for _, group := range groupJobs(status, run.Jobs, nil).failures {

@@ -78,7 +78,7 @@ func (d *dashboard) readJobs(ctx context.Context, status store.Status, jobs []in
 	}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		record.Run, err = d.reports.Run(ctx, record.status.Rollout, record.status.Run, record.times.LabelKeys(), jobs)
+		record.Run, err = d.reports.RunWithJobs(ctx, record.status.Rollout, record.status.Run, record.times.LabelKeys(), jobs)
 		return err
 	})
 	if !record.status.State.Final() {

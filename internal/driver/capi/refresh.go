@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
@@ -100,6 +101,20 @@ func (d *Driver) rereadUnits(ctx context.Context, cluster clusterObject) (whole 
 		}
 	}
 	return len(snap.units) > 0, nil
+}
+
+// withEveryPool asks the hub for one cluster's pools, and then reads the cluster from the caches.
+func (d *Driver) withEveryPool(ctx context.Context, cluster clusterObject) (snapshot, error) {
+	for _, kind := range poolKinds {
+		pools, err := d.units.In(ctx, kind, cluster.Namespace)
+		if err == nil && len(validation.IsValidLabelValue(cluster.Meta.Name)) == 0 {
+			err = pools.Add(ctx, cluster.Namespace, clusterLabel+"="+cluster.Meta.Name)
+		}
+		if err != nil && !errors.Is(err, driver.ErrUnserved) {
+			return snapshot{}, err
+		}
+	}
+	return d.snapshot(ctx, cluster)
 }
 
 // relistParts lists the machines, control planes and pools of all clusters.

@@ -21,6 +21,29 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 	if err != nil {
 		return nil, err
 	}
+	findings, err := d.surveySnapshots(ctx, request, selected)
+	if err != nil || len(selected) > driver.MaxRereads {
+		return findings, err
+	}
+	// The pools of a few clusters came from the cache. That is enough to find drift, but not to rule it out.
+	for i, found := range findings {
+		if !found.AtGoal() {
+			continue
+		}
+		snap, err := d.withEveryPool(ctx, selected[i].cluster)
+		if err != nil {
+			return nil, err
+		}
+		again, err := d.surveySnapshots(ctx, request, []snapshot{snap})
+		if err != nil {
+			return nil, err
+		}
+		findings[i] = again[0]
+	}
+	return findings, nil
+}
+
+func (d *Driver) surveySnapshots(ctx context.Context, request driver.Request, selected []snapshot) (_ []fleet.Finding, err error) {
 	if err := d.addClasses(ctx, selected); err != nil {
 		return nil, err
 	}
