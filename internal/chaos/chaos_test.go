@@ -32,7 +32,7 @@ func TestNoFaultBreaksAGuarantee(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			faults, length := planFaults(random, *seeds == 0)
-			violations, steps := runScenario(t, refit, planScenario(random, length), faults, 2*testenv.Timeout)
+			violations, steps := runScenario(t, refit, planScenario(random, length).addAll(), faults, 2*testenv.Timeout)
 			for _, violation := range violations {
 				t.Errorf("%s: %s", violation.Rule, violation.Detail)
 			}
@@ -48,28 +48,30 @@ func runScenario(t *testing.T, refit string, sc *scenario, faults []fault, timeo
 	in := newInstallation(t, refit)
 	recorder := audit.Record(t.Context(), in.hub.Etcd)
 	sc.startFleets(in)
+	in.startEndpoints()
+	in.startPgBouncer()
 	// No worker can take a whole run, so that each fault affects some work.
 	in.startRefit(3, "--lease", lease.String(), "--capacity", "4")
 	sc.startedAt = time.Now()
-	in.runUntilOK(sc.setupDocuments(), "apply", "-f", "-")
+	in.apply(sc.setupDocuments())
 	in.running.Go(func() { in.removeActionLabels(t.Context()) })
 	var running sync.WaitGroup
 	running.Go(func() { sc.runOperations(in) })
-	running.Go(func() { in.injectFaults(faults) })
-	running.Wait()
+	in.injectFaults(faults)
 	faultsEnded := time.Now()
 	during := in.count(`select count(*) from step_history`)
+	running.Wait()
 
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	for in.count(`select count(*) from run_history where finished_at is null`) != 0 && ctx.Err() == nil {
 		sleep(ctx, 250*time.Millisecond)
 	}
-	history, err := audit.ReadHistory(t.Context(), in.Pool)
-	testenv.Must(t, err)
-	violations, steps = audit.Check(sc.Workload, in.allChanges(recorder), history)
-	t.Logf("%d faults in %s, with %d steps begun meanwhile; %d steps in all, over %s later",
-		len(faults), faultsEnded.Sub(sc.startedAt).Round(time.Second), during, steps, time.Since(faultsEnded).Round(time.Second))
+	runsEnded := time.Now()
+	violations, steps = audit.Check(sc.Workload, in.gatherEvidence(ctx, recorder))
+	t.Logf("%d faults in %s, with %d steps begun meanwhile; %d steps in all, over %s later, and notified %s after that",
+		len(faults), faultsEnded.Sub(sc.startedAt).Round(time.Second), during, steps,
+		runsEnded.Sub(faultsEnded).Round(time.Second), time.Since(runsEnded).Round(time.Second))
 	if len(violations) > 0 {
 		in.logf("%s", strings.Join(in.Lines(`select at, type, rollout, cluster, detail from event_log union all
 			select started_at, step, rollout, cluster, jsonb_build_array(outcome, finished_at) from step_history order by 1`), "\n"))
@@ -78,11 +80,22 @@ func runScenario(t *testing.T, refit string, sc *scenario, faults []fault, timeo
 }
 
 // count returns the number that a query gives, or -1 if PostgreSQL does not answer.
-func (in *installation) count(query string) (count int) {
-	if in.QueryRow(in.t.Context(), query).Scan(&count) != nil {
+func (in *installation) count(query string, args ...any) (count int) {
+	if in.QueryRow(in.t.Context(), query, args...).Scan(&count) != nil {
 		return -1
 	}
 	return count
+}
+
+// gatherEvidence gives the last notifications until ctx ends to arrive.
+func (in *installation) gatherEvidence(ctx context.Context, recorder *audit.Recorder) audit.Evidence {
+	history, err := audit.ReadHistory(in.t.Context(), in.Pool)
+	testenv.Must(in.t, err)
+	for !history.IsNotified(in.receiver.accepted.all()) && ctx.Err() == nil {
+		sleep(ctx, 250*time.Millisecond)
+	}
+	return audit.Evidence{History: history, Changes: in.allChanges(recorder), Commits: in.git.commits(),
+		Passes: in.checkService.passes.all(), Messages: in.receiver.accepted.all()}
 }
 
 // allChanges returns every write to the hub. It makes one more write, and waits for it:

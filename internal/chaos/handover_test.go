@@ -31,7 +31,7 @@ func startWithStuckSteps(b *testing.B, clusters, inFlight int) *installation {
 func BenchmarkHandOver(b *testing.B) {
 	const jobs = 100
 	in := startWithStuckSteps(b, jobs, jobs)
-	in.workers = append(in.workers, in.supervise("standby", in.env(in.URL), in.refit, "worker"))
+	in.workers = append(in.workers, in.supervise("standby", in.env(in.URL, in.kubeconfig), in.refit, "worker"))
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		b.Run(signal.String(), func(b *testing.B) {
 			for b.Loop() {

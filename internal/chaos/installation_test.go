@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -31,62 +30,6 @@ func sleep(ctx context.Context, length time.Duration) {
 	}
 }
 
-// service is a process that is started again whenever it ends, as Kubernetes would.
-type service struct {
-	name, log string
-	// down is held while the process must not be restarted.
-	down    sync.Mutex
-	mu      sync.Mutex
-	process *sim.Process
-}
-
-// supervise starts a service, and keeps it running until the test ends.
-func (in *installation) supervise(name string, env []string, program string, args ...string) *service {
-	svc := &service{name: name, log: filepath.Join(in.dir, name+".log")}
-	start := func() (err error) {
-		svc.down.Lock()
-		defer svc.down.Unlock()
-		svc.mu.Lock()
-		defer svc.mu.Unlock()
-		svc.process, err = sim.StartProcess(svc.log, env, program, args...)
-		return err
-	}
-	testenv.Must(in.t, start())
-	in.running.Go(func() {
-		ctx := in.t.Context()
-		for {
-			release := context.AfterFunc(ctx, svc.current().Kill)
-			svc.current().Wait()
-			release()
-			sleep(ctx, 300*time.Millisecond)
-			if ctx.Err() != nil {
-				break
-			}
-			if err := start(); err != nil {
-				in.t.Error(err)
-			}
-		}
-		if _, trace, crashed := strings.Cut(svc.current().Output(), "\ngoroutine "); crashed && program == in.refit {
-			in.t.Errorf("%s crashed:\n%s", name, trace)
-		}
-	})
-	return svc
-}
-
-func (svc *service) current() *sim.Process {
-	svc.mu.Lock()
-	defer svc.mu.Unlock()
-	return svc.process
-}
-
-// stop ends the process with a signal, and keeps it down until restart is called.
-func (svc *service) stop(signal syscall.Signal) (restart func()) {
-	svc.down.Lock()
-	_ = svc.current().Signal(signal) // it may have ended already
-	svc.current().Wait()
-	return svc.down.Unlock
-}
-
 // installation is Refit and its servers, laid out as in production but on loopback.
 type installation struct {
 	testenv.Database
@@ -100,10 +43,22 @@ type installation struct {
 	nats     []*service
 	hub      *sim.Server
 	apiProxy *apiProxy
+	// kubeconfig is that of the commands and the schedulers.
+	kubeconfig string
+
+	// A benchmark has none of these.
+	pgBouncer        *service
+	pgBouncerAddress string
+	endpoints        string
+	git              *gitServer
+	receiver         *receiver
+	checkService     *checkService
 
 	schedulers, workers []*service
 	// databaseProxies holds each worker's connection to PostgreSQL.
 	databaseProxies []*tcpProxy
+	// apiListeners holds each worker's address for the hub.
+	apiListeners []*apiListener
 }
 
 func newInstallation(t testing.TB, refit string) *installation {
@@ -119,7 +74,8 @@ func newInstallation(t testing.TB, refit string) *installation {
 	testenv.Must(t, err)
 	t.Cleanup(in.hub.Stop)
 	testenv.Must(t, errors.Join(in.hub.InstallOCM(t.Context(), testenv.CRDs()), in.hub.InstallCAPI(t.Context(), sim.Newest, "")))
-	in.apiProxy = newAPIProxy(t, in.hub, filepath.Join(dir, "proxy.kubeconfig"))
+	in.apiProxy = newAPIProxy(t, in.hub)
+	in.kubeconfig = in.apiProxy.listen(t, filepath.Join(dir, "proxy.kubeconfig")).kubeconfig
 	t.Cleanup(func() {
 		in.running.Wait()
 		in.keepLogs()
@@ -143,44 +99,56 @@ func (in *installation) startNATS() {
 	}
 }
 
-func (in *installation) env(database string) []string {
-	return []string{"REFIT_DATABASE_URL=" + database, "REFIT_NATS_URL=" + in.natsURL, "KUBECONFIG=" + in.apiProxy.kubeconfig, "KUBERNETES_SERVICE_HOST="}
+func (in *installation) env(database, kubeconfig string) []string {
+	return []string{"REFIT_DATABASE_URL=" + database, "REFIT_NATS_URL=" + in.natsURL, "REFIT_ENDPOINTS=" + in.endpoints,
+		"KUBECONFIG=" + kubeconfig, "KUBERNETES_SERVICE_HOST="}
 }
 
-// startRefit starts two schedulers, and workers that each reach PostgreSQL through a proxy of their own.
-func (in *installation) startRefit(workers int, workerFlags ...string) {
-	in.runUntilOK("", "migrate", "--nats-replicas", "3")
+func databaseURL(address string) string {
+	return "postgres://refit@" + address + "/postgres?sslmode=disable"
+}
+
+// proxyToPostgres gives the server's Unix socket a TCP address.
+func (in *installation) proxyToPostgres() *tcpProxy {
 	direct, err := url.Parse(in.URL)
 	testenv.Must(in.t, err)
-	for i := range 2 {
-		in.schedulers = append(in.schedulers, in.supervise(fmt.Sprint("scheduler-", i), in.env(in.URL), in.refit, "scheduler", "--nats-replicas", "3"))
-	}
+	return newTCPProxy(in.t, "unix", filepath.Join(direct.Query().Get("host"), ".s.PGSQL.5432"))
+}
+
+// startRefit starts two schedulers and some workers. If there is a PgBouncer, the last of each goes through it.
+func (in *installation) startRefit(workers int, workerFlags ...string) {
+	in.runUntilOK("", "migrate", "--nats-replicas", "3")
+	hasPgBouncer := in.pgBouncer != nil
+	in.startScheduler(false)
+	in.startScheduler(hasPgBouncer)
 	for i := range workers {
-		in.databaseProxies = append(in.databaseProxies, newTCPProxy(in.t, filepath.Join(direct.Query().Get("host"), ".s.PGSQL.5432")))
-		in.workers = append(in.workers, in.supervise(fmt.Sprint("worker-", i), in.env("postgres://refit@"+in.databaseProxies[i].address+"/postgres?sslmode=disable"),
-			in.refit, append([]string{"worker", "--nats-replicas", "3"}, workerFlags...)...))
+		in.startWorker(hasPgBouncer && i == workers-1, workerFlags...)
 	}
 }
 
-// runUntilOK repeats a command until it works, as an operator would.
-func (in *installation) runUntilOK(input string, args ...string) {
-	ctx, cancel := context.WithTimeout(in.t.Context(), testenv.Timeout)
-	defer cancel()
-	for {
-		command := exec.CommandContext(in.t.Context(), in.refit, args...)
-		command.Env = in.env(in.URL)
-		command.Stdin = strings.NewReader(input)
-		output, err := command.CombinedOutput()
-		if err == nil || args[0] == "abort" && strings.Contains(string(output), "no live run") {
-			return
-		}
-		sleep(ctx, 300*time.Millisecond)
-		wrongUsage := command.ProcessState.ExitCode() == 2
-		if ctx.Err() != nil || wrongUsage {
-			in.t.Errorf("refit %s: %v\n%s", strings.Join(args, " "), err, output)
-			return
-		}
+func (in *installation) startScheduler(pooled bool) {
+	database := in.URL
+	if pooled {
+		database = databaseURL(in.pgBouncerAddress)
 	}
+	name := fmt.Sprint("scheduler-", len(in.schedulers))
+	in.schedulers = append(in.schedulers, in.supervise(name, in.env(database, in.kubeconfig), in.refit, "scheduler", "--nats-replicas", "3"))
+}
+
+// startWorker gives the worker proxies of its own, so that a fault can cut it off from PostgreSQL or from the hub.
+func (in *installation) startWorker(pooled bool, flags ...string) {
+	var database *tcpProxy
+	if pooled {
+		database = newTCPProxy(in.t, "tcp", in.pgBouncerAddress)
+	} else {
+		database = in.proxyToPostgres()
+	}
+	name := fmt.Sprint("worker-", len(in.workers))
+	hub := in.apiProxy.listen(in.t, filepath.Join(in.dir, name+".kubeconfig"))
+	in.databaseProxies = append(in.databaseProxies, database)
+	in.apiListeners = append(in.apiListeners, hub)
+	args := append([]string{"worker", "--nats-replicas", "3"}, flags...)
+	in.workers = append(in.workers, in.supervise(name, in.env(databaseURL(database.address), hub.kubeconfig), in.refit, args...))
 }
 
 // crashPostgres kills the server with no checkpoint, and returns how to start it again.

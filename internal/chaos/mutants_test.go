@@ -17,7 +17,7 @@ import (
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
-var withMutants = flag.Bool("mutants", false, "also run the mutants that need faults to show their flaw, which takes minutes")
+var withMutants = flag.Bool("mutants", false, "also run the mutants whose flaw must be provoked, which takes minutes")
 
 // mutation replaces every occurrence of some text in a source file.
 type mutation struct{ file, old, new string }
@@ -26,7 +26,7 @@ type mutation struct{ file, old, new string }
 type mutant struct {
 	// rule is the one that the audit must then find broken.
 	rule string
-	// provoke arranges the faults that show the flaw. It is nil if none is needed.
+	// provoke arranges the work and the faults that show the flaw. It is nil if none is needed.
 	provoke   func(*scenario) []fault
 	mutations []mutation
 }
@@ -48,6 +48,25 @@ var mutants = map[string]mutant{
 	"the ledger": {"ledger", nil, []mutation{
 		{"worker/ledger.go", "entry, err := record(ctx, j.Hold, object)", "_ = record\nentry, err := struct{ID int64; UID string}{}, error(nil)"},
 	}},
+	// A cluster that has the version counts as upgraded, whatever its health.
+	"harm stops the run": {"harm", rollOutHarm, []mutation{
+		{"internal/plan/job.go", "return cmp.Or(seen.NotReady, seen.Cluster.Unhealthy)", `return ""`},
+	}},
+	// The Rules bind documents, and not requests.
+	"one door": {"one-door", requestAgainstTheRule, []mutation{
+		{"internal/plan/admit.go", "world.Load = world.Load.clone()\n",
+			fmt.Sprintf("world.Load = world.Load.clone()\nif run.Spec.ChangeRef == %q { world.Rules = nil }\n", requestChangeRef)},
+	}},
+}
+
+func rollOutHarm(sc *scenario) []fault {
+	sc.addHarm(0, false)
+	return nil
+}
+
+func requestAgainstTheRule(sc *scenario) []fault {
+	sc.addRuled(0)
+	return nil
 }
 
 // stallInMidStep has one worker sleep through the end of a job that it held.
@@ -80,7 +99,7 @@ func stallIntoAFreeze(sc *scenario) []fault {
 			defer worker.suspend()()
 		}
 		sc.freezes = []time.Duration{time.Since(sc.startedAt), time.Since(sc.startedAt) + freezeFor}
-		in.runUntilOK(sc.setupDocuments(), "apply", "-f", "-")
+		in.apply(sc.setupDocuments())
 		sleep(in.t.Context(), freezeFor/2)
 	}})
 	return nil

@@ -24,6 +24,8 @@ type jobRow struct {
 	Started, Finished               *time.Time
 }
 
+func (j jobRow) arrived() bool { return j.State == "upgraded" || j.State == "current" }
+
 type stepRow struct {
 	Rollout, Cluster, Step, Outcome string
 	Started, Finished               time.Time

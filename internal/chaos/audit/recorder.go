@@ -1,6 +1,6 @@
 // Package audit checks a chaos run from outside. It compares every write that reached
-// the hub's etcd with Refit's SQL views. It shares no code with Refit, so that one
-// bug cannot be in both.
+// the hub's etcd, the Git history and what two webhooks saw with Refit's SQL views. It
+// shares no code with Refit, so that one bug cannot be in both.
 package audit
 
 import (
@@ -37,8 +37,13 @@ type object struct {
 			}
 		}
 	}
-	Status struct{ Compliant string }
+	Status struct {
+		Compliant  string
+		Conditions []condition
+	}
 }
+
+type condition struct{ Type, Status string }
 
 // Recorder collects the writes to a hub. It watches etcd directly, so it misses
 // nothing when the API server restarts.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -24,7 +25,10 @@ type step struct {
 	// policy is set for an OCM step. For a Cluster API step, unit names the control
 	// plane or pool, and version is what it was asked to run.
 	policy, unit, version string
-	at                    time.Time
+	// at and endedAt are when the recorder learned of its beginning and its end.
+	at, endedAt time.Time
+	// pushedAt is when the Git server took its commit; zero if it has none.
+	pushedAt time.Time
 	// from and to are the indexes of the changes that began and ended it.
 	from, to int
 	// rollout is the one whose history has the step; empty if none does.
@@ -34,6 +38,9 @@ type step struct {
 func (s *step) String() string {
 	return fmt.Sprintf("%s on %s at %s", cmp.Or(s.policy, s.unit+" "+s.version), s.cluster, s.at.Format("15:04:05.000"))
 }
+
+// writtenAt is when Refit made the write that had to pass the gate: the commit, if there is one.
+func (s *step) writtenAt() time.Time { return cmp.Or(s.pushedAt, s.at) }
 
 func (s *step) isControlPlane() bool { return strings.HasSuffix(s.unit, "-cp") }
 
@@ -47,6 +54,8 @@ type hub struct {
 	labels map[string]map[string]string
 	// labelAddedAt holds each time that a label was added to a cluster.
 	labelAddedAt map[clusterKey][]time.Time
+	// unavailable says whether each Cluster API cluster's latest status calls it unavailable.
+	unavailable map[string]bool
 	// compliant holds the index of the change at which a cluster first met a policy.
 	compliant map[clusterKey]int
 	// versions holds each version that a control plane or pool was asked to run, in order.
@@ -68,6 +77,7 @@ func replay(changes []Change, policies []string) *hub {
 	h := &hub{
 		labels:       map[string]map[string]string{},
 		labelAddedAt: map[clusterKey][]time.Time{},
+		unavailable:  map[string]bool{},
 		compliant:    map[clusterKey]int{},
 		versions:     map[clusterKey][]string{},
 		machines:     map[clusterKey]map[string]string{},
@@ -84,6 +94,7 @@ func replay(changes []Change, policies []string) *hub {
 			h.recordLabels(change)
 		case "Cluster":
 			h.recordLabels(change)
+			h.unavailable[meta.Name] = slices.Contains(change.Status.Conditions, condition{"Available", "False"})
 		case "Placement":
 			for _, predicate := range change.Spec.Predicates {
 				h.placements[predicate.RequiredClusterSelector.LabelSelector.MatchLabels[stepLabel]] = meta.Name
@@ -126,9 +137,10 @@ func (h *hub) begin(key clusterKey, next *step) {
 	h.open[key] = next
 }
 
-func (h *hub) end(key clusterKey, i int) {
+func (h *hub) end(key clusterKey, i int, at time.Time) {
 	if open := h.open[key]; open != nil {
 		open.to = i
+		open.endedAt = at
 		delete(h.open, key)
 	}
 }
@@ -140,7 +152,7 @@ func (h *hub) recordPolicyStep(i int, change Change, policies []string) {
 	if mark == h.labels[cluster][stepLabel] {
 		return
 	}
-	h.end(clusterKey{cluster: cluster}, i)
+	h.end(clusterKey{cluster: cluster}, i, change.At)
 	if mark == "" {
 		return
 	}
@@ -183,5 +195,5 @@ func (h *hub) recordMachine(i int, change Change) {
 			return
 		}
 	}
-	h.end(key, i)
+	h.end(key, i, change.At)
 }

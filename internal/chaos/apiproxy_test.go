@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,55 +20,10 @@ import (
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
-// tcpProxy forwards TCP connections to a Unix socket, and can simulate a network partition.
-type tcpProxy struct {
-	address string
-	// While partition is locked, nothing passes and nothing is refused. What was sent
-	// arrives when it is unlocked.
-	partition sync.RWMutex
-}
-
-func newTCPProxy(t testing.TB, socket string) *tcpProxy {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	p := &tcpProxy{address: listener.Addr().String()}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := new(net.Dialer).DialContext(t.Context(), "unix", socket)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			go p.forward(client, server)
-			go p.forward(server, client)
-		}
-	}()
-	return p
-}
-
-func (p *tcpProxy) forward(from, to net.Conn) {
-	defer func() { _ = to.Close() }()
-	buffer := make([]byte, 32<<10)
-	for {
-		count, err := from.Read(buffer)
-		p.partition.RLock()
-		data := buffer[:count]
-		p.partition.RUnlock()
-		if _, writeErr := to.Write(data); err != nil || writeErr != nil {
-			return
-		}
-	}
-}
-
 // apiProxy forwards Refit's requests to the API server, and can make them fail.
 type apiProxy struct {
-	kubeconfig, upstream string
-	transport            http.RoundTripper
+	upstream  string
+	transport http.RoundTripper
 	// errorStatus is the status that two requests in three get; zero for none.
 	errorStatus atomic.Int64
 	// requests counts all requests.
@@ -77,27 +31,69 @@ type apiProxy struct {
 	// dropsReplies lets a write reach the API server, and then loses its reply.
 	dropsReplies atomic.Bool
 	watches      sync.Map // of *context.CancelFunc
+	// hubSilence applies to every listener.
+	hubSilence silence
 }
 
-func newAPIProxy(t testing.TB, hub *sim.Server, kubeconfig string) *apiProxy {
+// apiListener is one process's address for the proxy, so that it can be cut off alone.
+type apiListener struct {
+	*apiProxy
+	kubeconfig string
+	ownSilence silence
+}
+
+// silence holds requests and replies, and leaves their connections open.
+type silence struct{ mu sync.RWMutex }
+
+func (s *silence) begin() (end func()) {
+	s.mu.Lock()
+	return s.mu.Unlock
+}
+
+// wait returns once there is no silence, and reports whether there was one.
+func (s *silence) wait() (waited bool) {
+	if !s.mu.TryRLock() {
+		waited = true
+		s.mu.RLock()
+	}
+	s.mu.RUnlock()
+	return waited
+}
+
+func (l *apiListener) waitOutSilence() (waited bool) {
+	wasCutOff := l.ownSilence.wait()
+	wasSilent := l.hubSilence.wait()
+	return wasCutOff || wasSilent
+}
+
+func newAPIProxy(t testing.TB, hub *sim.Server) *apiProxy {
 	transport, err := rest.TransportFor(hub.Config())
 	testenv.Must(t, err)
-	p := &apiProxy{kubeconfig: kubeconfig, upstream: hub.Config().Host, transport: transport}
-	server := httptest.NewUnstartedServer(p)
+	return &apiProxy{upstream: hub.Config().Host, transport: transport}
+}
+
+// listen serves the proxy at a new address, and writes a kubeconfig for it.
+func (p *apiProxy) listen(t testing.TB, kubeconfig string) *apiListener {
+	l := &apiListener{apiProxy: p, kubeconfig: kubeconfig}
+	server := httptest.NewUnstartedServer(l)
 	server.EnableHTTP2 = true
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	testenv.Must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: hub, contexts: [{name: hub, context: {cluster: hub}}],
 		clusters: [{name: hub, cluster: {server: %q, insecure-skip-tls-verify: true}}], users: [{name: "", user: {token: none}}]}`, server.URL), 0o600))
-	return p
+	return l
 }
 
 const statusFormat = `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected", "reason": %q, "code": %d}`
 
-func (p *apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	number := p.requests.Add(1)
-	if code := int(p.errorStatus.Load()); code != 0 && number%3 != 0 {
+func (l *apiListener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A held write is dropped. Delivered seconds late, it could break a window, and Refit does not promise otherwise.
+	if l.waitOutSilence() && r.Method != http.MethodGet {
+		panic(http.ErrAbortHandler)
+	}
+	number := l.requests.Add(1)
+	if code := int(l.errorStatus.Load()); code != 0 && number%3 != 0 {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(code)
@@ -106,14 +102,15 @@ func (p *apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, expire := context.WithCancel(r.Context())
 	defer expire()
-	forwarded, _ := http.NewRequestWithContext(ctx, r.Method, p.upstream+r.URL.RequestURI(), r.Body)
+	forwarded, _ := http.NewRequestWithContext(ctx, r.Method, l.upstream+r.URL.RequestURI(), r.Body)
 	forwarded.Header.Set("Content-Type", r.Header.Get("Content-Type"))
-	response, err := p.transport.RoundTrip(forwarded)
+	response, err := l.transport.RoundTrip(forwarded)
+	l.waitOutSilence()
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	defer func() { _ = response.Body.Close() }()
-	if r.Method != http.MethodGet && p.dropsReplies.Load() {
+	if r.Method != http.MethodGet && l.dropsReplies.Load() {
 		panic(http.ErrAbortHandler)
 	}
 	maps.Copy(w.Header(), response.Header)
@@ -122,11 +119,12 @@ func (p *apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(w, response.Body)
 		return
 	}
-	p.watches.Store(&expire, true)
-	defer p.watches.Delete(&expire)
+	l.watches.Store(&expire, true)
+	defer l.watches.Delete(&expire)
 	events := bufio.NewReader(response.Body)
 	for http.NewResponseController(w).Flush() == nil {
 		event, err := events.ReadBytes('\n')
+		l.waitOutSilence()
 		if err != nil {
 			break
 		}
@@ -141,4 +139,9 @@ func (p *apiProxy) expireWatches() {
 	for expire := range p.watches.Range {
 		(*expire.(*context.CancelFunc))()
 	}
+}
+
+func (p *apiProxy) answerWithError(code int64) (stop func()) {
+	p.errorStatus.Store(code)
+	return func() { p.errorStatus.Store(0) }
 }
