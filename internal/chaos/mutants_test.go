@@ -59,12 +59,21 @@ var mutants = map[string]mutant{
 	}},
 }
 
+// dropWork leaves a scenario only its clusters, for a flaw that one rollout shows sooner alone.
+func (sc *scenario) dropWork() {
+	sc.Rollouts = nil
+	sc.operations = nil
+	sc.freezes = nil
+}
+
 func rollOutHarm(sc *scenario) []fault {
+	sc.dropWork()
 	sc.addHarm(0, false)
 	return nil
 }
 
 func requestAgainstTheRule(sc *scenario) []fault {
+	sc.dropWork()
 	sc.addRuled(0)
 	return nil
 }
