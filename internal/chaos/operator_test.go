@@ -15,6 +15,9 @@ import (
 	"github.com/refit-fleet/refit/messages/queue"
 )
 
+// patience is how long an operator waits. Faults can hold a run up for as long as they go on.
+const patience = 3 * testenv.Timeout
+
 // requestChangeRef lets a mutant tell a request from a document.
 const requestChangeRef = "through NATS"
 
@@ -26,7 +29,7 @@ var tooLate = map[string]*regexp.Regexp{
 
 // runUntilOK repeats a command until it works, as an operator would.
 func (in *installation) runUntilOK(input string, args ...string) {
-	ctx, cancel := context.WithTimeout(in.t.Context(), testenv.Timeout)
+	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
 	defer cancel()
 	for {
 		command := exec.CommandContext(in.t.Context(), in.refit, args...)
@@ -49,7 +52,7 @@ func (in *installation) apply(documents string) { in.runUntilOK(documents, "appl
 
 // awaitRows returns once a query has a row. Unlike Await, it outlasts a crash of PostgreSQL.
 func (in *installation) awaitRows(query string, args ...any) {
-	ctx, cancel := context.WithTimeout(in.t.Context(), 2*testenv.Timeout)
+	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
 	defer cancel()
 	for in.count("select count(*) from ("+query+") found", args...) < 1 {
 		sleep(ctx, 300*time.Millisecond)
@@ -75,7 +78,7 @@ func requestOf(asked *audit.Rollout) messages.Request {
 
 // submit sends a rollout as an ad-hoc request.
 func (in *installation) submit(asked *audit.Rollout) {
-	ctx, cancel := context.WithTimeout(in.t.Context(), 2*testenv.Timeout)
+	ctx, cancel := context.WithTimeout(in.t.Context(), patience)
 	defer cancel()
 	var err error
 	for ctx.Err() == nil {
