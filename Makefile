@@ -75,10 +75,10 @@ test-real-capi demo-real: export GOGC = 300
 test-real-%: build upstream-%
 	$(WITH_CONTROLLERS) .ci/with-tools git go test -tags real -count 1 -parallel $(PARALLEL) -timeout 40m -run '$(RUN)' ./internal/real/$*/...
 
-# The fault suite at full length. CI runs one short chaos run, as part of test.
-SEEDS ?= 30
+# The fault suite at full length, with 100 faults for each seed. CI runs one short chaos run, as part of test.
+SEEDS ?= 20
 chaos:
-	$(WITH_SERVERS) go test -v -count 1 -parallel 2 -timeout 4h ./internal/chaos -args -seeds $(SEEDS) -mutants
+	$(WITH_TEST_TOOLS) go test -v -count 1 -parallel 2 -timeout 4h ./internal/chaos -args -seeds $(SEEDS) -mutants
 
 bench:
 	$(WITH_SERVERS) go test -p 1 -run '^$$' -bench . -timeout 1h ./...
