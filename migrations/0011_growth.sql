@@ -60,8 +60,8 @@ update refit.installation set ids_safe_for = refit.incarnation();
 create function refit.skip_used_event_ids() returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
-    ids regclass := pg_get_serial_sequence('refit.events', 'id');
-    age bigint := 1000 * extract(epoch from now() - (select min(applied_at) from refit.migrations));
+    ids regclass;
+    age bigint;
 begin
     if current_setting('transaction_read_only') = 'on' then
         return;
@@ -70,6 +70,8 @@ begin
     if not found then
         return;
     end if;
+    ids := pg_get_serial_sequence('refit.events', 'id');
+    age := 1000 * extract(epoch from now() - (select min(applied_at) from refit.migrations));
     -- The margin keeps the sequence from going back past an id that is being given out now.
     if nextval(ids) < age then
         perform setval(ids, age + 1000);
