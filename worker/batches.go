@@ -12,7 +12,7 @@ import (
 const (
 	// groupCommitInterval is how often the jobs of a busy batch write their records.
 	groupCommitInterval = 40 * time.Millisecond
-	// busyBatch is how many jobs of a batch must be waiting for their clusters before the others group their commits.
+	// busyBatch is how many jobs of a batch must still be at work on their clusters for the others to group their commits.
 	busyBatch = 5
 )
 
@@ -45,7 +45,8 @@ func (c *runCounter) get(run int64) int {
 // batchCounter makes use of the fact that nothing follows a batch until its last job
 // has ended. Its zero value is ready for use.
 type batchCounter struct {
-	held, waiting runCounter
+	// grouping are those of held that wait for a group commit.
+	held, grouping runCounter
 }
 
 func isInBatch(job *store.Job) bool { return job.HasSlot && job.Spec.Strategy.Mode == spec.ModeBatch }
@@ -60,16 +61,15 @@ func (b *batchCounter) join(job *store.Job) (leave func() bool) {
 	return func() bool { return b.held.add(run, -1) == 0 }
 }
 
-// noteWaiting counts a job as waiting for its cluster, until done is called.
-func (b *batchCounter) noteWaiting(job *store.Job) (done func()) {
-	b.waiting.add(job.RunID, 1)
-	return func() { b.waiting.add(job.RunID, -1) }
-}
-
 // awaitGroupCommit holds a job's record back for a moment, so that it shares a commit with
-// those of others. A batch that still waits for several clusters ends no later for it.
+// those of others. A batch that still has several jobs at work ends no later for it.
 func (b *batchCounter) awaitGroupCommit(ctx context.Context, job *store.Job) {
-	if isInBatch(job) && b.waiting.get(job.RunID) >= busyBatch {
+	if !isInBatch(job) {
+		return
+	}
+	atWork := b.held.get(job.RunID) - b.grouping.add(job.RunID, 1)
+	defer b.grouping.add(job.RunID, -1)
+	if atWork >= busyBatch {
 		next := time.Now().Truncate(groupCommitInterval).Add(groupCommitInterval)
 		sleep(ctx, time.Until(next))
 	}

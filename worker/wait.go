@@ -40,8 +40,6 @@ func (j *job) wait(ctx context.Context, seen fleet.Observation, reason plan.Reas
 
 // sleep returns once the cluster or the run may have changed, or after limit.
 func (j *job) sleep(ctx context.Context, limit time.Duration) error {
-	done := j.worker.batches.noteWaiting(&j.Job)
-	defer done()
 	select {
 	case <-ctx.Done():
 	case <-j.clusterChanged:

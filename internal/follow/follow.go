@@ -122,7 +122,7 @@ func nextPoll(statuses []store.Status, took time.Duration) time.Duration {
 		return status.State == plan.RunRunning && status.Counts[plan.Pending] == 0
 	}
 	if slices.ContainsFunc(statuses, inLastBatch) {
-		return max(pollInterval, nearEndWaitFactor*took)
+		return max(pollInterval/2, nearEndWaitFactor*took)
 	}
 	return min(max(pollInterval, usualWaitFactor*took), maxPollInterval)
 }

@@ -27,7 +27,7 @@ func TestPollingSlowsForALargeRunAndQuickensNearItsEnd(t *testing.T) {
 		"a quick read":                  {midRun, time.Millisecond, 250 * time.Millisecond},
 		"a slow read":                   {midRun, 6 * time.Millisecond, 600 * time.Millisecond},
 		"a very slow read":              {midRun, 80 * time.Millisecond, time.Second},
-		"a slow read in the last batch": {lastBatch, 6 * time.Millisecond, 250 * time.Millisecond},
+		"a slow read in the last batch": {lastBatch, 6 * time.Millisecond, 125 * time.Millisecond},
 		"a run that is cleaning up":     {store.Status{State: plan.RunCleaning}, time.Millisecond, 25 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) { testenv.Equal(t, nextPoll([]store.Status{c.status}, c.took), c.want) })
