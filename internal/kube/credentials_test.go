@@ -2,6 +2,8 @@ package kube_test
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -9,24 +11,36 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/util/cert"
 
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
-// connectAs makes a client of a server that takes only the token "new". rewrite changes the kubeconfig's user.
+func isFromNew(r *http.Request) bool {
+	if presented := r.TLS.PeerCertificates; len(presented) > 0 {
+		return strings.HasPrefix(presented[0].Subject.CommonName, "new")
+	}
+	return r.Header.Get("Authorization") == "Bearer new"
+}
+
+// connectAs makes a client of a server that takes only the token or the certificate "new". rewrite changes the kubeconfig's user.
 func connectAs(t *testing.T, user string) (client *kube.Client, rewrite func(user string)) {
-	hub := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer new" {
+	hub := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isFromNew(r) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "hub"}}`)
 	}))
+	hub.TLS = &tls.Config{ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12}
+	hub.StartTLS()
 	t.Cleanup(hub.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	rewrite = func(user string) {
@@ -42,15 +56,30 @@ func connectAs(t *testing.T, user string) (client *kube.Client, rewrite func(use
 	return client, rewrite
 }
 
-func TestARotatedTokenIsReadWithNoRestart(t *testing.T) {
-	client, rewrite := connectAs(t, "{token: old}")
-	_, err := client.Identity(t.Context())
-	testenv.Equal(t, err != nil, true)
-	rewrite("{token: new}")
-	testenv.Await(t, "the new token to be used", func() bool {
-		identity, _ := client.Identity(t.Context())
-		return identity == "hub"
-	})
+func userWithCertificate(t *testing.T, name string) string {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(name, nil, nil)
+	testenv.Must(t, err)
+	encode := base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("{client-certificate-data: %q, client-key-data: %q}", encode(certificate), encode(key))
+}
+
+func TestRotatedCredentialsAreReadWithNoRestart(t *testing.T) {
+	for name, users := range map[string]struct{ before, after string }{
+		"a token":                   {"{token: old}", "{token: new}"},
+		"a certificate":             {userWithCertificate(t, "old"), userWithCertificate(t, "new")},
+		"a certificate for a token": {"{token: old}", userWithCertificate(t, "new")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, rewrite := connectAs(t, users.before)
+			_, err := client.Identity(t.Context())
+			testenv.Equal(t, err != nil, true)
+			rewrite(users.after)
+			testenv.Await(t, "the new credentials to be used", func() bool {
+				identity, _ := client.Identity(t.Context())
+				return identity == "hub"
+			})
+		})
+	}
 }
 
 func TestTheAuthProviderOIDCIsKnown(t *testing.T) {
