@@ -107,6 +107,22 @@ func TestPostgresRunsForAsLongAsItHasUsers(t *testing.T) {
 		testenv.Must(t, postgres.Close())
 		testenv.Equal(t, serverPID(folder), 0)
 	})
+
+	t.Run("a server that is told to stop does not wait for idle connections", func(t *testing.T) {
+		first := openPostgres(t, folder)
+		idle, err := pgx.Connect(t.Context(), first.URL)
+		testenv.Must(t, err)
+		defer func() { _ = idle.Close(t.Context()) }()
+		stopped := serverPID(folder)
+		if stopped == 0 {
+			t.Fatal("no server is running")
+		}
+		testenv.Must(t, syscall.Kill(stopped, syscall.SIGTERM))
+		testenv.Await(t, "the server to stop", func() bool { return serverPID(folder) != stopped })
+
+		second := openPostgres(t, folder)
+		testenv.Equal(t, query(t, second, `select convert_from(lo_get(4711), 'UTF8')`), "kept")
+	})
 }
 
 func TestAStatePathMayHaveAComma(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 const (
@@ -105,14 +106,28 @@ func stopWhenUnused(folder Folder, server *exec.Cmd) error {
 		lock, _ := folder.lock(usersLock, syscall.LOCK_EX) // if users cannot be counted, stop
 		unused <- lock
 	}()
-	select {
-	case err := <-ended:
-		return err
-	case lock := <-unused:
-		// The lock is held until the server has stopped. A new user waits for it, and
-		// then starts another server.
-		signalErr := server.Process.Signal(syscall.SIGINT)
-		exitErr := <-ended
-		return errors.Join(signalErr, exitErr, lock.Close())
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case lock := <-unused:
+			// The lock is held until the server has stopped. A new user waits for it, and
+			// then starts another server.
+			signalErr := server.Process.Signal(syscall.SIGINT)
+			exitErr := <-ended
+			return errors.Join(signalErr, exitErr, lock.Close())
+		case <-time.After(restartInterval):
+			// After a SIGTERM the server refuses new connections, and would wait for ever for
+			// the pooled ones to close. SIGINT closes them, so that it can be started again.
+			if folder.serverIsStopping() {
+				_ = server.Process.Signal(syscall.SIGINT) // it may have ended meanwhile
+			}
+		}
 	}
+}
+
+// serverIsStopping reads the server's status, which is the eighth line of postmaster.pid.
+func (f Folder) serverIsStopping() bool {
+	lines := f.readPIDFile()
+	return len(lines) >= 8 && strings.TrimSpace(lines[7]) == "stopping"
 }
