@@ -46,7 +46,7 @@ func (a *app) service() *api.Service {
 	service := &api.Service{OpenStore: a.openStore, OpenStoreIfExists: a.openStoreIfExists, Drivers: a.drivers(), Checks: a.checkRunner()}
 	service.Doctor = doctor.Config{OpenStore: a.openStoreIfExists, EmbeddedDatabase: a.usesEmbeddedDatabase(), StateFolder: a.stateFolder,
 		ExpectWorkers: true, Endpoints: a.endpoints}
-	if a.nats.URL != "" || a.usesEmbeddedDatabase() && !a.noSchedulerRuns() {
+	if a.nats.URL != "" {
 		service.Doctor.OpenQueue = a.openQueue
 	}
 	return service

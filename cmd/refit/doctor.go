@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -43,9 +44,14 @@ func (a *app) doctor(ctx context.Context, request api.DoctorRequest, files []str
 	a.noMigrate = true
 	if local, isLocal := a.caller.(api.Local); isLocal {
 		local.Doctor.ExpectWorkers = !a.noSchedulerRuns()
+		// The embedded NATS is there to be tried only while a scheduler runs.
+		if a.usesEmbeddedDatabase() && local.Doctor.ExpectWorkers {
+			local.Doctor.OpenQueue = a.openQueue
+		}
 	}
 	diagnosis, err := api.Doctor.Call(ctx, a.caller, request)
-	if err != nil {
+	// After an interrupt, every remaining check has failed for that reason alone.
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	findings := diagnosis.Findings
