@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -113,20 +114,23 @@ set local refit.pruning = 'on'`
 const selectIsOwnerSQL = `select pg_has_role(relowner, 'usage') from pg_class where oid = 'refit.runs'::regclass`
 
 // Prune writes the history from before a time to an archive, and then deletes it, in one
-// commit with the event history.pruned. It takes no lock that a live run needs.
+// commit with the event history.pruned. It takes no lock that a live run needs. If there
+// is nothing to delete, it leaves the archive unfinished and records no event.
 func (c Commands) Prune(ctx context.Context, before time.Time, archive Archive) (pruned []Pruned, err error) {
 	err = pgx.BeginTxFunc(ctx, c.store.pool, pgx.TxOptions{BeginQuery: beginPruneSQL}, func(tx pgx.Tx) error {
 		isOwner, err := collectOne(ctx, tx, pgx.RowTo[bool], selectIsOwnerSQL)
 		if err != nil || !isOwner {
 			return cmp.Or(err, ErrNotOwner)
 		}
-		runs, err := collect(ctx, tx, pgx.RowTo[int64], selectPrunableRunsSQL, before)
+		args, err := prunableArgs(ctx, tx, before)
 		if err != nil {
 			return err
 		}
-		args := pgx.NamedArgs{"runs": runs, "before": before}
 		if pruned, err = archiveViews(ctx, tx, args, archive); err != nil {
 			return err
+		}
+		if !slices.ContainsFunc(pruned, func(view Pruned) bool { return view.Rows > 0 }) {
+			return nil
 		}
 		description, err := archive.Finish()
 		if err != nil {
@@ -143,6 +147,25 @@ func (c Commands) Prune(ctx context.Context, before time.Time, archive Archive) 
 		return logEvent(ctx, tx, "history.pruned", "", map[string]any{"before": before.UTC(), "archive": description, "deleted": pruned})
 	})
 	return pruned, err
+}
+
+// Prunable returns what Prune would return, and changes nothing.
+func (s *Store) Prunable(ctx context.Context, before time.Time) (prunable []Pruned, err error) {
+	err = pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		args, err := prunableArgs(ctx, tx, before)
+		if err != nil {
+			return err
+		}
+		prunable, err = archiveViews(ctx, tx, args, io.Discard)
+		return err
+	})
+	return prunable, err
+}
+
+// prunableArgs gives the arguments of the conditions above.
+func prunableArgs(ctx context.Context, tx pgx.Tx, before time.Time) (pgx.NamedArgs, error) {
+	runs, err := collect(ctx, tx, pgx.RowTo[int64], selectPrunableRunsSQL, before)
+	return pgx.NamedArgs{"runs": runs, "before": before}, err
 }
 
 func archiveViews(ctx context.Context, tx pgx.Tx, args pgx.NamedArgs, archive io.Writer) (pruned []Pruned, err error) {

@@ -74,7 +74,7 @@ func parsePastTime(flag, text string, now time.Time) (time.Time, error) {
 	if at, err := parseTime(text); err == nil {
 		return at, nil
 	}
-	return time.Time{}, usagef("%s %q: use a duration such as 7d, a date such as 2027-01-31, or an RFC 3339 time", flag, text)
+	return time.Time{}, usagef("%s %q: use a duration such as 7d or 12h, a date such as 2026-01-31, or an RFC 3339 time", flag, text)
 }
 
 func (a *app) sqlCommand() *cobra.Command {

@@ -16,6 +16,7 @@ import (
 
 func (a *app) pruneCommand() *cobra.Command {
 	var before, path string
+	var dryRun bool
 	command := &cobra.Command{
 		Use:   "prune --before TIME --archive FILE",
 		Short: "Write old history to a file, and then delete it",
@@ -23,18 +24,25 @@ func (a *app) pruneCommand() *cobra.Command {
 
 A run goes whole or not at all. Each rollout's last run stays, and so does any run that has
 left something on a hub. It needs the database itself, as the role that owns the schema.`,
-		Example: "  refit prune --before 365d --archive history-2026.jsonl",
+		Example: "  refit prune --before 365d --dry-run\n  refit prune --before 365d --archive history-2026.jsonl",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			limit, err := parsePruneTime(before, time.Now())
 			if err != nil {
 				return err
 			}
+			if a.server != "" {
+				return usagef("prune needs the database itself, and not a server: pass --database-url")
+			}
+			if dryRun {
+				return a.showPrunable(command.Context(), limit)
+			}
 			return a.prune(command.Context(), limit, path)
 		},
 	}
 	command.Flags().StringVar(&before, "before", "", "only what had ended by then: 365d, 2026-01-31 (UTC) or an RFC 3339 time")
 	command.Flags().StringVar(&path, "archive", "", "the file to write; it must not exist")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "count the rows that would go, and change nothing")
 	return a.withReasonFlag(a.withOutputFlag(command))
 }
 
@@ -52,9 +60,6 @@ func parsePruneTime(text string, now time.Time) (time.Time, error) {
 func (a *app) prune(ctx context.Context, before time.Time, path string) (err error) {
 	if path == "" || path == "-" {
 		return usagef("--archive must name a file: nothing is deleted without one")
-	}
-	if a.server != "" {
-		return usagef("prune needs the database itself, and not a server: pass --database-url")
 	}
 	file, err := archive.Create(path)
 	if errors.Is(err, fs.ErrExist) {
@@ -75,6 +80,27 @@ func (a *app) prune(ctx context.Context, before time.Time, path string) (err err
 	if err != nil {
 		return fmt.Errorf("%w; nothing was deleted", err)
 	}
-	a.sayf("The history from before %s is now in %s.", before.UTC().Format(time.RFC3339), path)
+	if file.Finished() {
+		a.sayf("These rows are now in %s. Older history that Refit still needs, such as each rollout's last run, stays.", path)
+	} else {
+		a.sayf("Nothing from before %s can be pruned, so no file was written.", before.UTC().Format(time.RFC3339))
+	}
+	return a.printPruned(pruned)
+}
+
+func (a *app) showPrunable(ctx context.Context, before time.Time) error {
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	prunable, err := control.New(db, control.Options{}).Prunable(ctx, principal(), before)
+	if err != nil {
+		return err
+	}
+	a.sayf("These rows would be archived and deleted. Nothing was changed.")
+	return a.printPruned(prunable)
+}
+
+func (a *app) printPruned(pruned []store.Pruned) error {
 	return printItems(a, []string{"view", "rows"}, nil, pruned, func(view store.Pruned) []any { return []any{view.View, view.Rows} })
 }

@@ -21,11 +21,16 @@ func TestPruneWritesANewArchiveAndRecordsItsDigest(t *testing.T) {
 	s.says(exitUsage, "--before is required", "prune", "--archive", path)
 	s.says(exitUsage, "in the future", "prune", "--before", "2999-01-01", "--archive", path)
 	s.says(exitUsage, "no such file or directory", "prune", "--before", "1s", "--archive", filepath.Join(s.dir, "none", "old.jsonl"))
+	s.says(exitUsage, "names a folder", "prune", "--before", "1s", "--archive", path+"/")
+	s.says(exitUsage, "names a folder", "prune", "--before", "1s", "--archive", s.dir)
+	s.says(0, "no file was written", "prune", "--before", "1000d", "--archive", path)
 	s.says(exitFailure, "database", "prune", "--before", "1s", "--archive", path, "--database-url", "postgres:///none?host="+s.dir)
 	testenv.Equal(t, s.rows(0, "run", "get", "runs"), []string{"1", "2"})
 
 	between := s.rows(0, "finished_at", "get", "runs")[1]
-	testenv.Equal(t, s.rows(0, "view rows", "prune", "--before", between, "--archive", path)[:3], []string{"run_history 1", "job_history 1", "step_history 2"})
+	foreseen := s.rows(0, "view rows", "prune", "--before", between, "--archive", path, "--dry-run")
+	testenv.Equal(t, foreseen[:3], []string{"run_history 1", "job_history 1", "step_history 2"})
+	testenv.Equal(t, s.rows(0, "view rows", "prune", "--before", between, "--archive", path), foreseen)
 	testenv.Equal(t, s.rows(0, "run", "get", "runs"), []string{"2"})
 	archived := must(os.ReadFile(path))
 	testenv.Contains(t, string(archived), `{"view":"job_history","row":{"job_id":1,"rollout":"r","run":1,`)

@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // File is a new file that is kept only if it is finished.
@@ -28,6 +30,9 @@ type Description struct {
 
 // Create makes a file that only its owner may read. It never replaces one, which may be an earlier archive.
 func Create(path string) (*File, error) {
+	if info, err := os.Stat(path); strings.HasSuffix(path, "/") || err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s names a folder, and not a file", path)
+	}
 	file, err := os.OpenFile(filepath.Clean(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err

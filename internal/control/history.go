@@ -75,3 +75,12 @@ func (c *Controller) Prune(ctx context.Context, who Principal, before time.Time,
 	}
 	return pruned, classify(err)
 }
+
+// Prunable counts the history that Prune would delete.
+func (c *Controller) Prunable(ctx context.Context, who Principal, before time.Time) ([]store.Pruned, error) {
+	if err := who.RequireEverywhere(Admin, "pruning history"); err != nil {
+		return nil, err
+	}
+	prunable, err := c.store.Prunable(ctx, before)
+	return prunable, classify(err)
+}
