@@ -23,6 +23,7 @@ func TestAFullDiskIsNamedStartsNothingAndIsOutlasted(t *testing.T) {
 	f := newOCMFixture(t, onePolicy, named("a", stuck), named("b", old))
 	var log testenv.Buffer
 	f.log = slog.New(slog.NewTextHandler(&log, nil))
+	t.Cleanup(func() { t.Log(log.String()) })
 	f.start()
 	f.apply(rollout("r", labelActions))
 	f.AwaitEnforcing("a")
@@ -31,7 +32,10 @@ func TestAFullDiskIsNamedStartsNothingAndIsOutlasted(t *testing.T) {
 		return deadlocked == nil
 	})
 	f.Unstick("a")
-	testenv.Await(t, "the worker to stop", func() bool { return strings.Contains(log.String(), "could not be renewed") })
+	// A renewal is due just as the lease ends, so either the worker's timer or the database may be first to say so.
+	testenv.Await(t, "the worker to stop", func() bool {
+		return strings.Contains(log.String(), "could not be renewed") || strings.Contains(log.String(), "the lease was lost")
+	})
 	_, err := f.tryApply(rollout("other", ""))
 	testenv.Equal(t, []bool{strings.Contains(err.Error(), "No space left"), strings.Contains(log.String(), "No space left")}, []bool{true, true})
 	f.expectLabels("b", "")
