@@ -13,6 +13,10 @@ func (sc *scenario) startFleets(in *installation) {
 			policies = append(policies, sim.Policy{Name: name})
 		}
 	}
+	if len(policies) == 0 {
+		// The API server refuses a binding that has no subject.
+		policies = []sim.Policy{{Name: "unused"}}
+	}
 	ocm, err := in.hub.StartOCM(in.t.Context(), "fleet", policies, sc.spokes)
 	testenv.Must(in.t, err)
 	in.t.Cleanup(func() { testenv.Must(in.t, ocm.Stop()) })
