@@ -2,6 +2,7 @@ package scale
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -18,44 +19,80 @@ func numbered(format string, count int) string {
 	return text.String()
 }
 
-const rolloutHeader = "apiVersion: refit.dev/v1\nkind: Rollout\nmetadata: {name: r}\nspec:\n"
+const (
+	rolloutHeader = "apiVersion: refit.dev/v1\nkind: Rollout\nmetadata: {name: r}\nspec:\n"
+	smallRollout  = "---\n{apiVersion: refit.dev/v1, kind: Rollout, metadata: {name: r%d}, spec: {all: true, target: {version: 1.33.4}, dependsOn: [a]}}\n"
+	smallNode     = "- {kind: Node, metadata: {name: n%d}}\n"
+)
 
-// badFiles are each just within one of the limits on values.
+// badFiles are each just within one of the limits.
 var badFiles = map[string]func() string{
 	"4,900,000 words":      func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" },
-	"749,000 words":        func() string { return "[" + strings.Repeat("a,", 749_000) + "a]" },
+	"499,000 words":        func() string { return "[" + strings.Repeat("a,", 499_000) + "a]" },
+	"499,000 keys":         func() string { return "{" + numbered("k%d,", 499_000) + "a}" },
+	"499,000 long keys":    func() string { return rolloutHeader + "  {" + numbered("k%031d,", 499_000) + "a}" },
+	"keys with anchors":    func() string { return "{" + numbered("&a%[1]d k%020[1]d,", 499_000) + "a}" },
+	"explicit keys":        func() string { return "[" + strings.Repeat("?a,", 249_000) + "a]" },
 	"empty documents":      func() string { return strings.Repeat("---\n{}\n", 370_000) },
 	"documents of no kind": func() string { return numbered("---\nmetadata:\n  name: c%d\n", 1_600_000) },
-	"unknown fields":       func() string { return rolloutHeader + numbered("  field%0160d: a\n", 374_000) },
-	"repeated clusters":    func() string { return rolloutHeader + "  clusters: [" + strings.Repeat("a,", 749_000) + "a]" },
-	"bad selectors":        func() string { return rolloutHeader + "  selectors: [" + strings.Repeat("=,", 749_000) + "=]" },
-	"empty stages":         func() string { return rolloutHeader + "  stages: [" + strings.Repeat("{},", 374_000) + "{}]" },
-	"JSON pairs":           func() string { return "{" + numbered(`"k%d":1,`, 374_000) + `"k":1}` },
-	// The parser takes a list whole, so this costs as much as a good one of its size.
-	"one list of objects": func() string { return numbered("- metadata:\n    name: c%d\n", 1_600_000) },
+	"unknown fields":       func() string { return rolloutHeader + numbered("  field%055d: a\n", 249_000) },
+	"repeated clusters":    func() string { return rolloutHeader + "  clusters: [" + strings.Repeat("a,", 499_000) + "a]" },
+	"bad selectors":        func() string { return rolloutHeader + "  selectors: [" + strings.Repeat("=,", 499_000) + "=]" },
+	"empty stages":         func() string { return rolloutHeader + "  stages: [" + strings.Repeat("{},", 249_000) + "{}]" },
+	"JSON pairs":           func() string { return "{" + numbered(`"k%d":1,`, 249_000) + `"k":1}` },
+	"one long word":        func() string { return "kind: " + strings.Repeat("a", 16<<20-10) },
+	"comments":             func() string { return strings.Repeat("---\n#\n\n#\n\n#\n", 4_000_000) + "a" },
+	"anchors":              func() string { return numbered("---\n&a%d [[[[]]]]\n", 990_000) + "---\na" },
+	"one list of objects":  func() string { return numbered("- metadata:\n    name: c%d\n", 1_600_000) },
+	"one JSON list":        func() string { return `{"items":[` + numbered(`{"metadata":{"name":"c%d"}},`, 1_600_000) + "{}]}" },
+	"long keys after comments": func() string {
+		return strings.Repeat("---\n#"+strings.Repeat("a", 1<<10)+"\n", 47<<10) + "---\n{" + numbered("k%031d,", 499_000) + "a}"
+	},
+	"good events, then a word": func() string {
+		return numbered(`{"type":"ADDED","object":{"kind":"Node","metadata":{"name":"n%d"}}}`, 900_000) + `["a"]`
+	},
+	"good rollouts, then one again": func() string { return numbered(smallRollout, 230_000) + fmt.Sprintf(smallRollout, 0) },
+	"good Nodes, then one changed":  func() string { return numbered(smallNode, 710_000) + "- {kind: Node, metadata: {name: n0}, a: b}" },
+	"good large Nodes, then a word": func() string {
+		return numbered("- {kind: Node, metadata: {name: n%d}, a: ["+strings.Repeat("{a: b},", 120_000)+"]}\n", 13) + "- a"
+	},
 }
+
+// readers are the commands that read documents and saved objects.
+var readers = [][]string{{"validate", "-f"}, {"drift", "--objects"}}
 
 // The peak is the process's own. What wait4 reports would include that of the benchmark, which forked it.
 func BenchmarkRefusingAFile(b *testing.B) {
 	in := newInstallation(b, "")
 	for name, text := range badFiles {
-		b.Run(name, func(b *testing.B) {
-			file := in.file(text())
-			var peak float64
-			for b.Loop() {
-				command := exec.CommandContext(b.Context(), in.refit, "validate", "-f", file)
-				testenv.Must(b, command.Start())
-				for ticks := time.Tick(5 * time.Millisecond); ; <-ticks {
-					seen, isAlive := peakMiB(command.Process.Pid)
-					if !isAlive {
-						break
-					}
-					peak = max(peak, seen)
+		for _, reader := range readers {
+			b.Run(name+"/"+reader[0], func(b *testing.B) {
+				file := in.file(text())
+				var peak float64
+				for b.Loop() {
+					peak = max(peak, in.peakOfRefusal(append(reader, file)...))
 				}
-				_ = command.Wait() // its status is checked next
-				testenv.Equal(b, command.ProcessState.ExitCode(), 2)
-			}
-			b.ReportMetric(peak, "peak-MiB")
-		})
+				b.ReportMetric(peak, "peak-MiB")
+				testenv.Must(b, os.Remove(file))
+			})
+		}
 	}
+}
+
+func (in *installation) peakOfRefusal(args ...string) (peak float64) {
+	command := exec.CommandContext(in.b.Context(), in.refit, args...)
+	var complaint strings.Builder
+	command.Stderr = &complaint
+	testenv.Must(in.b, command.Start())
+	for ticks := time.Tick(5 * time.Millisecond); ; <-ticks {
+		seen, isAlive := peakMiB(command.Process.Pid)
+		if !isAlive {
+			break
+		}
+		peak = max(peak, seen)
+	}
+	if command.Wait() == nil || strings.Contains(complaint.String(), "the limit of") {
+		in.b.Fatalf("the file must be bad, and within the limits: %.300s", complaint.String())
+	}
+	return peak
 }

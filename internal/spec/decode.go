@@ -280,7 +280,13 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
+// maxKeyInPath is more than a label's key may have. A longer key is cut, because each field under it repeats its path.
+const maxKeyInPath = 320
+
 func join(path, key string) string {
+	if len(key) > maxKeyInPath {
+		key = strings.ToValidUTF8(key[:maxKeyInPath], "") + "..."
+	}
 	if path == "" {
 		return key
 	}

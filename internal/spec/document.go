@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -128,23 +127,47 @@ func Overlay[S any](stored, given []Document[S]) []Document[S] {
 
 // Parse reads files as one set. Its error is Faults.
 func Parse(files ...File) (Set, error) {
-	var set Set
-	var faults Faults
-	for _, file := range files {
-		faults = append(faults, file.EachObject(func(object *yaml.Node) Faults {
-			d := newDecoder(file.Name)
-			d.document(object, &set)
-			slices.SortStableFunc(d.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
-			set.Warnings = append(set.Warnings, d.warnings...)
-			return d.faults
-		})...)
+	if AreLarge(files) {
+		if faults := eachDocument(files, func(Set) {}); len(faults) > 0 {
+			return Set{}, faults
+		}
 	}
-	faults = slices.Concat(faults, repeatedNames(set.Sources), repeatedNames(set.Catalogs), repeatedNames(set.Windows), repeatedNames(set.Freezes),
-		repeatedNames(set.Releases), repeatedNames(set.Checks), repeatedNames(set.Rules), repeatedNames(set.Notifiers), repeatedNames(set.Rollouts), DependencyCycles(set.Rollouts, nil))
-	if len(faults) > 0 {
+	var set Set
+	if faults := eachDocument(files, set.add); len(faults) > 0 {
 		return Set{}, faults
 	}
 	return set, nil
+}
+
+// eachDocument passes each document to keep, as a set of its own, and returns the faults in and between them.
+func eachDocument(files []File, keep func(Set)) Faults {
+	var faults Faults
+	relations := newRelations()
+	for _, file := range files {
+		faults = append(faults, file.EachObject(func(object *yaml.Node) Faults {
+			var read Set
+			d := newDecoder(file.Name)
+			d.document(object, &read)
+			slices.SortStableFunc(d.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
+			read.Warnings = d.warnings
+			keep(read)
+			return append(d.faults, relations.add(read, d.Origin)...)
+		})...)
+	}
+	return append(faults, relations.cycles()...)
+}
+
+func (s *Set) add(more Set) {
+	s.Sources = append(s.Sources, more.Sources...)
+	s.Catalogs = append(s.Catalogs, more.Catalogs...)
+	s.Releases = append(s.Releases, more.Releases...)
+	s.Windows = append(s.Windows, more.Windows...)
+	s.Freezes = append(s.Freezes, more.Freezes...)
+	s.Checks = append(s.Checks, more.Checks...)
+	s.Rules = append(s.Rules, more.Rules...)
+	s.Notifiers = append(s.Notifiers, more.Notifiers...)
+	s.Rollouts = append(s.Rollouts, more.Rollouts...)
+	s.Warnings = append(s.Warnings, more.Warnings...)
 }
 
 type kindReader struct {
@@ -269,52 +292,4 @@ func readOwn[S any](d *decoder, node *yaml.Node, check func(*S, *decoder)) Docum
 	document.Metadata = written.Metadata.keptMetadata(document.Name())
 	document.Origin = d.Origin
 	return document
-}
-
-func repeatedNames[S any](documents []Document[S]) Faults {
-	var faults Faults
-	first := map[string]Origin{}
-	for _, document := range documents {
-		if earlier, repeated := first[document.Name()]; repeated && document.Name() != "" {
-			faults = append(faults, document.Origin.Fault("metadata.name", "%s %q is already defined at %s:%d",
-				document.Kind, document.Name(), earlier.file, earlier.lines["metadata.name"]))
-			continue
-		}
-		first[document.Name()] = document.Origin
-	}
-	return faults
-}
-
-// DependencyCycles finds the rollouts that would wait for themselves, counting
-// the stored ones that they do not replace.
-func DependencyCycles(rollouts, stored []Document[Rollout]) Faults {
-	needs := map[string][]Dependency{}
-	for _, rollout := range slices.Concat(stored, rollouts) {
-		needs[rollout.Name()] = rollout.Spec.DependsOn
-	}
-	var faults Faults
-	for _, rollout := range rollouts {
-		if cycle := dependencyPath(rollout.Name(), rollout.Name(), needs, map[string]bool{}); cycle != nil {
-			faults = append(faults, rollout.Origin.Fault("spec.dependsOn",
-				"forms a cycle: %s -> %s", rollout.Name(), strings.Join(cycle, " -> ")))
-		}
-	}
-	return faults
-}
-
-// dependencyPath lists the dependencies that lead from one rollout to goal; nil if none do.
-func dependencyPath(goal, from string, needs map[string][]Dependency, seen map[string]bool) []string {
-	for _, next := range needs[from] {
-		if next.Name == goal {
-			return []string{goal}
-		}
-		if seen[next.Name] {
-			continue
-		}
-		seen[next.Name] = true
-		if rest := dependencyPath(goal, next.Name, needs, seen); rest != nil {
-			return append([]string{next.Name}, rest...)
-		}
-	}
-	return nil
 }

@@ -75,9 +75,13 @@ type Origin struct {
 // Fault places a message at a field or, if that was left out, at the nearest
 // field around it.
 func (o Origin) Fault(field, format string, args ...any) Fault {
-	written := field
-	for o.lines[written] == 0 && written != "" {
-		written = written[:max(0, strings.LastIndexAny(written, ".["))]
+	at := o.place(field)
+	return Fault{File: at.file, Line: at.line, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+func (o Origin) place(field string) place {
+	for o.lines[field] == 0 && field != "" {
+		field = field[:max(0, strings.LastIndexAny(field, ".["))]
 	}
-	return Fault{File: o.file, Line: o.lines[written], Field: field, Message: fmt.Sprintf(format, args...)}
+	return place{file: o.file, line: o.lines[field]}
 }

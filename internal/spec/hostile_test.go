@@ -30,17 +30,22 @@ var bombs = map[string]struct {
 	"merges of merges": {func() string {
 		return strings.NewReplacer("[x, x, x, x, x, x, x, x, x]", "{x: x}", "[", "{<<: [", "]", "]}").Replace(laughs())
 	}, "aliases expand"},
-	"deep lists":                   {func() string { return strings.Repeat("[", 1<<19) }, "depth"},
-	"deep blocks":                  {func() string { return strings.Repeat("- ", 1<<19) }, "depth"},
+	"deep lists":                   {func() string { return strings.Repeat("[", 1<<18) }, "depth"},
+	"deep blocks":                  {func() string { return strings.Repeat("- ", 1<<18) }, "depth"},
 	"deep but within the parser's": {func() string { return strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000) }, "deeper than 100"},
 	"many small values":            {func() string { return "[" + strings.Repeat("1,", 30<<20) + "1]" }, "5,000,000 values"},
 	"many empty keys":              {func() string { return strings.Repeat("?\n", 6<<20) }, "5,000,000 values"},
 	"many values after tabs":       {func() string { return strings.Repeat("a:\tb\n", 6<<20) }, "5,000,000 values"},
 	"many values in UTF-16":        {func() string { return "\xff\xfe" + strings.Repeat("-\x00\n\x00", 6<<20) }, "5,000,000 values"},
-	"one long list":                {func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" }, "750,000 keys and values"},
-	"one large object":             {func() string { return strings.Repeat("a: b\n", 510_000) }, "750,000 keys and values"},
-	"many bad documents":           {func() string { return strings.Repeat("---\nmetadata: a\n", 2_000_000) }, "and many more"},
-	"oversized":                    {func() string { return strings.Repeat("x", MaxFileSize+1) }, "64 MiB"},
+	"one long list":                {func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" }, "and many more"},
+	"one long list in an object":   {func() string { return "clusters: [" + strings.Repeat("metadata,", 4_900_000) + "a]" }, "500,000 keys and values"},
+	"many comments":                {func() string { return "a: b\n" + strings.Repeat("#\n\n", 6<<20) }, "500,000 keys and values"},
+	"one large object":             {func() string { return strings.Repeat("a: b\n", 510_000) }, "500,000 keys and values"},
+	"many fields under a long key": {func() string {
+		return `{"apiVersion": "refit.dev/v1", "kind": "Catalog", "spec": {"versions": [{"machineTemplates": {"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 500) + `"a": 1}}}]}}`
+	}, "given twice"},
+	"many bad documents": {func() string { return strings.Repeat("---\nmetadata: a\n", 2_000_000) }, "and many more"},
+	"oversized":          {func() string { return strings.Repeat("x", MaxFileSize+1) }, "64 MiB"},
 }
 
 func TestBombsAreRefusedInLittleMemory(t *testing.T) {

@@ -11,28 +11,67 @@ import (
 // file's own. It opens what kubectl and the API server put them in: lists, watch events, and
 // outputs that were joined. What holds only some of the objects, or only a part of each, is a fault.
 func (f File) EachObject(read func(*yaml.Node) Faults) Faults {
-	u := unwrapper{file: f.Name, watched: map[Identity]int{}}
 	var faults Faults
-	readAll := func() {
-		for _, object := range u.objects {
-			if object != nil && !faults.Full() {
-				faults = append(faults, read(object)...)
-			}
-		}
-		u.objects = nil
+	readObject := func(object *yaml.Node) bool {
+		faults = append(faults, read(object)...)
+		return !faults.Full()
 	}
+	// A later watch event may replace an object. Parsed objects are too large to keep
+	// until that is known, so those from the first event on are read in a second pass.
+	deferred := deferredObjects{lastEvents: map[string]int{}}
+	readAtOnce := 0
+	fileFaults := f.unwrap(func(object *yaml.Node, event string) bool {
+		if event == "" && len(deferred.stands) == 0 {
+			readAtOnce++
+			return readObject(object)
+		}
+		deferred.add(object, event)
+		return true
+	})
+	if len(deferred.stands) == 0 {
+		return append(faults, fileFaults...)
+	}
+	toRead := append(make([]bool, readAtOnce), deferred.stands...)
+	_ = f.unwrap(func(object *yaml.Node, _ string) bool { // the first pass has its faults
+		wanted := toRead[0]
+		toRead = toRead[1:]
+		return !wanted || readObject(object)
+	})
+	return append(faults, fileFaults...)
+}
+
+// deferredObjects works out which objects no later watch event replaces or deletes.
+type deferredObjects struct {
+	// stands has the answer for each object that was added.
+	stands []bool
+	// lastEvents has the index in stands of each watched object's last event.
+	lastEvents map[string]int
+}
+
+func (d *deferredObjects) add(object *yaml.Node, event string) {
+	if event != "" {
+		key := IdentityOf(object).Key()
+		if earlier, seen := d.lastEvents[key]; seen {
+			d.stands[earlier] = false
+		}
+		d.lastEvents[key] = len(d.stands)
+	}
+	d.stands = append(d.stands, event != "DELETED")
+}
+
+// objectVisitor gets an object, and the type of the watch event that held it, if one did.
+type objectVisitor func(object *yaml.Node, event string) bool
+
+// unwrap visits a file's objects for as long as visit returns true, and returns the faults of what is around them.
+func (f File) unwrap(visit objectVisitor) Faults {
+	u := unwrapper{file: f.Name, visit: visit}
 	syntaxFaults := f.eachValue(func(value *yaml.Node) bool {
 		for _, part := range splitJoined(resolve(value)) {
-			u.add(part)
+			u.add(part, "")
 		}
-		// A parsed object is large, so it is kept only while a later watch event could replace it.
-		if len(u.watched) == 0 {
-			readAll()
-		}
-		return !faults.Full() && !u.faults.Full()
+		return !u.done()
 	})
-	readAll()
-	return slices.Concat(faults, u.faults, syntaxFaults)
+	return append(u.faults, syntaxFaults...)
 }
 
 // splitJoined undoes the joining of YAML outputs with no --- between them, which the
@@ -59,25 +98,36 @@ func splitJoined(node *yaml.Node) []*yaml.Node {
 	return parts
 }
 
-// unwrapper collects the objects of one file.
+// unwrapper takes the objects of one file out of their lists and events.
 type unwrapper struct {
-	file string
-	// objects has a nil for each that a later watch event replaced or deleted.
-	objects []*yaml.Node
+	file  string
+	visit objectVisitor
+	// stopped is set once visit has returned false.
+	stopped bool
 	faults  Faults
-	// watched is where in objects the last event for each object put it.
-	watched map[Identity]int
 }
 
-func (u *unwrapper) add(node *yaml.Node) {
+func (u *unwrapper) done() bool { return u.stopped || u.faults.Full() }
+
+// addFaults leaves out repeats, since each page of a long list has the list's own fields.
+func (u *unwrapper) addFaults(faults ...Fault) {
+	for _, fault := range faults {
+		if !slices.Contains(u.faults, fault) {
+			u.faults = append(u.faults, fault)
+		}
+	}
+}
+
+// add unwraps a value. event is the type of the watch event that it is in, if any.
+func (u *unwrapper) add(node *yaml.Node, event string) {
 	node = resolve(node)
 	kind := scalarMember(node, "kind")
 	apiVersion := scalarMember(node, "apiVersion")
 	switch {
-	case isNull(node) || u.faults.Full():
+	case isNull(node) || u.done():
 	case node.Kind == yaml.SequenceNode:
 		for _, item := range node.Content {
-			u.add(item)
+			u.add(item, event)
 		}
 	case kind == "Status" && apiVersion == "v1":
 		u.refuse(node, "this is the API server's answer %q, and no object: save the objects again", scalarMember(node, "message"))
@@ -86,16 +136,16 @@ func (u *unwrapper) add(node *yaml.Node) {
 	case isWatchEvent(node):
 		u.addEvent(node)
 	case isList(node):
-		u.addList(node)
+		u.addList(node, event)
 	default:
-		u.objects = append(u.objects, node)
+		u.stopped = !u.visit(node, event)
 	}
 }
 
 func (u *unwrapper) refuse(node *yaml.Node, format string, args ...any) {
 	d := newDecoder(u.file)
 	d.entries(node, "") // records the line of each key
-	u.faults = append(u.faults, d.Fault("kind", format, args...))
+	u.addFaults(d.Fault("kind", format, args...))
 }
 
 // isList tells a list from an object whose own kind ends in List, which has a name and no items.
@@ -126,7 +176,7 @@ type listMeta struct {
 
 func (listMeta) ignoresUnknownFields() {}
 
-func (u *unwrapper) addList(node *yaml.Node) {
+func (u *unwrapper) addList(node *yaml.Node, event string) {
 	d := newDecoder(u.file)
 	var list objectList
 	d.decode(node, &list, "")
@@ -140,10 +190,10 @@ func (u *unwrapper) addList(node *yaml.Node) {
 	items := member(node, "items")
 	if items != nil && !isNull(items) && d.expect(items, yaml.SequenceNode, "items") {
 		for _, item := range items.Content {
-			u.add(list.withKind(resolve(item)))
+			u.add(list.withKind(resolve(item)), event)
 		}
 	}
-	u.faults = append(u.faults, d.faults...)
+	u.addFaults(d.faults...)
 }
 
 // withKind gives an item the kind and apiVersion that the API server writes only on its list.
@@ -184,30 +234,14 @@ type watchEvent struct {
 	Object ignored `json:"object"`
 }
 
-// addEvent leaves each watched object as its last event has it.
 func (u *unwrapper) addEvent(node *yaml.Node) {
 	d := newDecoder(u.file)
 	var event watchEvent
 	d.decode(node, &event, "")
 	d.oneOf("type", event.Type, "ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
-	u.faults = append(u.faults, d.faults...)
-	if len(d.faults) > 0 || event.Type == "BOOKMARK" {
-		return
-	}
-	first := len(u.objects)
-	u.add(member(node, "object"))
-	for i := first; i < len(u.objects); i++ {
-		if u.objects[i] == nil {
-			continue
-		}
-		identity := IdentityOf(u.objects[i])
-		if earlier, seen := u.watched[identity]; seen && earlier != i {
-			u.objects[earlier] = nil
-		}
-		u.watched[identity] = i
-		if event.Type == "DELETED" {
-			u.objects[i] = nil
-		}
+	u.addFaults(d.faults...)
+	if len(d.faults) == 0 && event.Type != "BOOKMARK" {
+		u.add(member(node, "object"), event.Type)
 	}
 }
 
@@ -224,6 +258,11 @@ func IdentityOf(object *yaml.Node) Identity {
 	}
 	metadata := member(object, "metadata")
 	return Identity{Group: group, Kind: scalarMember(object, "kind"), Namespace: scalarMember(metadata, "namespace"), Name: scalarMember(metadata, "name")}
+}
+
+// Key is the identity in less memory, for a map of very many.
+func (i Identity) Key() string {
+	return strings.Join([]string{i.Group, i.Kind, i.Namespace, i.Name}, "\x00")
 }
 
 // String has the form KIND NAME, or KIND NAMESPACE/NAME.

@@ -23,11 +23,12 @@ const (
 	maxAliasedNodes = 200_000
 	aliasedBytes    = 64
 	maxDepth        = 100
-	// maxValues is more than kubectl fits in the largest file. Each costs the parser about 200 bytes.
+	// maxValues is more than kubectl fits in the largest file.
 	maxValues = 5_000_000
-	// maxObjectNodes limits the keys and values of one object. It is several times what a
-	// rollout of 100,000 named clusters has, or any object that an API server takes.
-	maxObjectNodes = 750_000
+	// These limit the keys and values of one object, and its text. They are more than a rollout
+	// of 100,000 named clusters has, or any object that an API server takes.
+	maxObjectNodes = 500_000
+	maxObjectBytes = 16 << 20
 )
 
 // File is the content of one input, under the name that faults cite.
@@ -48,23 +49,65 @@ func (f File) eachValue(visit func(*yaml.Node) bool) Faults {
 	if err != nil || !utf8.Valid(text) {
 		return Faults{{File: f.Name, Message: "is not text in UTF-8: save it in that encoding"}}
 	}
-	// Every object has metadata, so the text between two of those is about as large as one object.
-	for object := range bytes.SplitSeq(text, []byte("metadata")) {
-		if values, keys := countValues(object); values+keys > maxObjectNodes {
-			return Faults{{File: f.Name, Message: "has more than the limit of 750,000 keys and values in one document or object: split it"}}
+	// Files that were concatenated may each begin with a byte order mark.
+	if innerMark := []byte("\n\ufeff"); bytes.Contains(text, innerMark) {
+		text = bytes.ReplaceAll(text, innerMark, []byte("\n"))
+	}
+	parser := pageParser{file: f.Name, visit: visit, aliasBudget: maxAliasedNodes}
+	for _, page := range pagesOf(text) {
+		if faults := parser.parse(page); len(faults) > 0 || parser.stopped {
+			return faults
 		}
 	}
-	// Files that were concatenated may each begin with a byte order mark.
-	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
-	if isJSON(text) {
-		return eachJSONValue(f.Name, text, visit)
-	}
-	return eachYAMLValue(f.Name, text, visit)
+	return nil
 }
 
-func eachYAMLValue(file string, text []byte, visit func(*yaml.Node) bool) Faults {
+// AreLarge reports whether the objects of some files would take much memory. A reader should
+// then check them all before it keeps any, so that refusing them takes little.
+func AreLarge(files []File) bool {
+	var nodes, size int
+	for _, file := range files {
+		nodes += countNodes(file.Data)
+		size += len(file.Data)
+	}
+	return nodes > maxObjectNodes || size > maxObjectBytes
+}
+
+// pageParser parses the pages of one file, in order.
+type pageParser struct {
+	file  string
+	visit func(*yaml.Node) bool
+	// aliasBudget is what the aliases in the rest of the file may expand to.
+	aliasBudget int
+	// stopped is set once visit has returned false.
+	stopped bool
+}
+
+func (p *pageParser) parse(page page) Faults {
+	text, fileLine := page.text()
+	if isLarge(text) {
+		return Faults{{File: p.file, Line: page[len(page)/2].line,
+			Message: "has more than the limit of 500,000 keys and values, or 16 MiB, in one document or object: split it"}}
+	}
+	visit := func(value *yaml.Node) bool {
+		renumber(value, fileLine)
+		p.stopped = !p.visit(value)
+		return !p.stopped
+	}
+	var faults Faults
+	if isJSON(text) {
+		faults = eachJSONValue(p.file, text, visit)
+	} else {
+		faults = eachYAMLValue(p.file, text, &p.aliasBudget, visit)
+	}
+	for i := range faults {
+		faults[i].Line = fileLine(faults[i].Line)
+	}
+	return faults
+}
+
+func eachYAMLValue(file string, text []byte, aliasBudget *int, visit func(*yaml.Node) bool) Faults {
 	stream := yaml.NewDecoder(bytes.NewReader(text))
-	budget := maxAliasedNodes
 	for {
 		var document yaml.Node
 		err := stream.Decode(&document)
@@ -74,7 +117,7 @@ func eachYAMLValue(file string, text []byte, visit func(*yaml.Node) bool) Faults
 		if err != nil {
 			return Faults{syntaxFault(file, err)}
 		}
-		if !expandsWithin(&document, &budget, 0, false) {
+		if !expandsWithin(&document, aliasBudget, 0, false) {
 			return Faults{{File: file, Line: document.Line,
 				Message: "nests deeper than 100 levels, or its aliases expand to more than 200,000 values or 12 MB"}}
 		}
@@ -84,10 +127,27 @@ func eachYAMLValue(file string, text []byte, visit func(*yaml.Node) bool) Faults
 	}
 }
 
+// isLarge reports whether a text is too much to be parsed at once.
+func isLarge(text []byte) bool {
+	return len(text) > maxObjectBytes || countNodes(text) > maxObjectNodes
+}
+
+// countNodes counts comments too, because the parser keeps each of them.
+func countNodes(text []byte) int {
+	values, keys := countValues(text)
+	comments := 0
+	for line := range bytes.Lines(text) {
+		if bytes.IndexByte(line, '#') >= 0 {
+			comments++
+		}
+	}
+	return values + keys + comments
+}
+
 // countValues estimates the numbers of values and keys from the characters around them. It
 // does not parse, so that a file can be refused before the parser spends memory on it.
 func countValues(data []byte) (values, keys int) {
-	keys = bytes.Count(data, []byte(":"))
+	keys = bytes.Count(data, []byte(":")) + bytes.Count(data, []byte("?"))
 	for i, char := range data {
 		switch char {
 		case '[', '{', ',':
@@ -130,6 +190,8 @@ var syntaxHints = map[string]string{
 	"expected <document start>":      "if two outputs are joined here, put a line with --- between them",
 	"could not find expected ':'":    "if two outputs are joined here, put a line with --- between them",
 	"did not find expected key":      "check the indentation of the block that starts here",
+	"did not find expected ','":      "check the brackets that open here, and that the file was not cut short",
+	"unknown anchor":                 "define it first; in a very large file, do so in the same object",
 	"mapping values are not allowed": "check the indentation, and that each colon is followed by a plain space, not a no-break one",
 }
 

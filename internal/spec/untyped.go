@@ -24,7 +24,9 @@ type untypedReader struct {
 }
 
 func (r *untypedReader) fail(node *yaml.Node, format string, args ...any) {
-	r.faults = append(r.faults, Fault{File: r.file, Line: node.Line, Message: fmt.Sprintf(format, args...)})
+	if !r.faults.Full() {
+		r.faults = append(r.faults, Fault{File: r.file, Line: node.Line, Message: fmt.Sprintf(format, args...)})
+	}
 }
 
 // value reads what is written under a key.

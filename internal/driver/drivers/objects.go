@@ -2,7 +2,7 @@ package drivers
 
 import (
 	"fmt"
-	"reflect"
+	"hash/maphash"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -26,8 +26,46 @@ var comparedKinds = map[string][]string{
 type savedObject struct {
 	*kube.Object
 	spec.Identity
-	file string
-	line int
+	savedCopy
+}
+
+// savedCopy is what tells two copies of one object apart.
+type savedCopy struct {
+	file                 string
+	line                 int
+	uid, resourceVersion string
+	digest               uint64
+}
+
+func newSavedObject(file string, node *yaml.Node, fields map[string]any) savedObject {
+	object := &kube.Object{Object: fields}
+	saved := savedCopy{file: file, line: node.Line, uid: string(object.GetUID()), resourceVersion: object.GetResourceVersion(), digest: digestOf(fields)}
+	return savedObject{Object: object, Identity: spec.IdentityOf(node), savedCopy: saved}
+}
+
+var digestSeed = maphash.MakeSeed()
+
+// digestOf hashes an object's fields, whatever their order. It allocates nothing, as printing them would.
+func digestOf(value any) (digest uint64) {
+	type entry struct {
+		key    string
+		index  int
+		digest uint64
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			digest += maphash.Comparable(digestSeed, entry{key: key, digest: digestOf(field)})
+		}
+	case []any:
+		digest = 1 // an empty list is not an empty object
+		for i, item := range value {
+			digest += maphash.Comparable(digestSeed, entry{index: i, digest: digestOf(item)})
+		}
+	default:
+		digest = maphash.Comparable(digestSeed, value)
+	}
+	return digest
 }
 
 func (o savedObject) fault(format string, args ...any) spec.Fault {
@@ -39,58 +77,65 @@ func (o savedObject) isCompared() bool { return slices.Contains(comparedKinds[o.
 // readObjects reads the objects of all the files. One that was saved more than once is returned once.
 func readObjects(files []spec.File) ([]savedObject, error) {
 	var objects []savedObject
-	var faults spec.Faults
-	for _, file := range files {
-		read, broken := readFile(file)
-		objects = append(objects, read...)
-		faults = append(faults, broken...)
-	}
-	objects, conflicts := newestCopies(objects)
-	return objects, append(faults, conflicts...).Err()
-}
-
-func readFile(file spec.File) (objects []savedObject, faults spec.Faults) {
-	faults = file.EachObject(func(node *yaml.Node) spec.Faults {
-		fields, invalid := file.Fields(node)
-		object := savedObject{Object: &kube.Object{Object: fields}, Identity: spec.IdentityOf(node), file: file.Name, line: node.Line}
-		switch {
-		case len(invalid) > 0:
-			return invalid
-		case object.Kind == "":
-			return spec.Faults{{File: file.Name, Line: node.Line, Message: "is not a Kubernetes object: it has no kind"}}
-		case object.GetAPIVersion() == "" && !object.isCompared():
-			return spec.Faults{object.fault("has no apiVersion")}
-		case object.isCompared() && object.Name == "" && object.GetGenerateName() == "":
-			return spec.Faults{{File: file.Name, Line: node.Line, Message: "this " + object.Kind + " has no name"}}
-		}
-		objects = append(objects, object)
-		return nil
-	})
-	return objects, faults
-}
-
-// newestCopies keeps, of each object, the copy with the highest resourceVersion.
-func newestCopies(objects []savedObject) (kept []savedObject, faults spec.Faults) {
 	places := map[spec.Identity]int{}
-	for _, object := range objects {
-		place, repeated := places[object.Identity]
-		if !repeated || object.Name == "" {
-			places[object.Identity] = len(kept)
-			kept = append(kept, object)
-			continue
+	faults := eachNewestCopy(files, func(object savedObject) {
+		if place, repeated := places[object.Identity]; repeated && object.Name != "" {
+			objects[place] = object
+			return
 		}
-		earlier := kept[place]
-		order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), earlier.GetResourceVersion())
-		switch {
-		case object.GetUID() != earlier.GetUID() && object.GetUID() != "" && earlier.GetUID() != "":
-			faults = append(faults, object.fault("has another uid than the one at %s:%d: give the objects of one API server at a time", earlier.file, earlier.line))
-		case err != nil && !reflect.DeepEqual(object.Object, earlier.Object):
-			faults = append(faults, object.fault("differs from its copy at %s:%d, and no resourceVersion says which is newer: remove one", earlier.file, earlier.line))
-		case err == nil && order > 0:
-			kept[place] = object
-		}
+		places[object.Identity] = len(objects)
+		objects = append(objects, object)
+	})
+	return objects, faults.Err()
+}
+
+// eachNewestCopy passes keep the first copy of each object, and each later one that has a higher resourceVersion.
+func eachNewestCopy(files []spec.File, keep func(savedObject)) (faults spec.Faults) {
+	newest := map[string]*savedCopy{}
+	for _, file := range files {
+		faults = append(faults, file.EachObject(func(node *yaml.Node) spec.Faults {
+			object, faults := readObject(file, node)
+			if len(faults) > 0 {
+				return faults
+			}
+			if earlier := newest[object.Key()]; earlier != nil && object.Name != "" {
+				if replaces, conflicts := object.replaces(*earlier); !replaces {
+					return conflicts
+				}
+			}
+			newest[object.Key()] = new(object.savedCopy)
+			keep(object)
+			return nil
+		})...)
 	}
-	return kept, faults
+	return faults
+}
+
+func readObject(file spec.File, node *yaml.Node) (savedObject, spec.Faults) {
+	fields, faults := file.Fields(node)
+	object := newSavedObject(file.Name, node, fields)
+	switch {
+	case len(faults) > 0:
+	case object.Kind == "":
+		faults = spec.Faults{{File: file.Name, Line: node.Line, Message: "is not a Kubernetes object: it has no kind"}}
+	case object.GetAPIVersion() == "" && !object.isCompared():
+		faults = spec.Faults{object.fault("has no apiVersion")}
+	case object.isCompared() && object.Name == "" && object.GetGenerateName() == "":
+		faults = spec.Faults{{File: file.Name, Line: node.Line, Message: "this " + object.Kind + " has no name"}}
+	}
+	return object, faults
+}
+
+// replaces reports whether this copy is newer than an earlier one. It is a fault if that cannot be told.
+func (o savedObject) replaces(earlier savedCopy) (bool, spec.Faults) {
+	order, err := resourceversion.CompareResourceVersion(o.resourceVersion, earlier.resourceVersion)
+	switch {
+	case o.uid != earlier.uid && o.uid != "" && earlier.uid != "":
+		return false, spec.Faults{o.fault("has another uid than the one at %s:%d: give the objects of one API server at a time", earlier.file, earlier.line)}
+	case err != nil && o.digest != earlier.digest:
+		return false, spec.Faults{o.fault("differs from its copy at %s:%d, and no resourceVersion says which is newer: remove one", earlier.file, earlier.line)}
+	}
+	return err == nil && order > 0, nil
 }
 
 // otherKinds names the first object of each kind that no comparison reads.

@@ -20,6 +20,11 @@ const savedSource = "objects"
 // cluster if there is no Cluster, or if the target is a release. The first finding's
 // Warnings name what was saved and is not compared.
 func SurveySaved(files []spec.File, request driver.Request) ([]fleet.Finding, error) {
+	if spec.AreLarge(files) {
+		if err := checkSaved(files, request.Target); err != nil {
+			return nil, err
+		}
+	}
 	objects, err := readObjects(files)
 	if err != nil {
 		return nil, err
@@ -33,6 +38,20 @@ func SurveySaved(files []spec.File, request driver.Request) ([]fleet.Finding, er
 		findings[0].Warnings = append(findings[0].Warnings, otherClusters(objects)...)
 	}
 	return findings, err
+}
+
+var errNothingToCompare = errors.New("the saved objects hold no Cluster and no Node")
+
+// checkSaved looks for a reason to refuse some files, and keeps none of their objects.
+func checkSaved(files []spec.File, target spec.Target) error {
+	canCompare := target.Release != ""
+	faults := eachNewestCopy(files, func(object savedObject) {
+		canCompare = canCompare || object.Kind == kube.Nodes.Kind || object.Kind == "Cluster"
+	})
+	if len(faults) == 0 && !canCompare {
+		return errNothingToCompare
+	}
+	return faults.Err()
 }
 
 func surveyObjects(objects []savedObject, request driver.Request) ([]fleet.Finding, error) {
@@ -62,7 +81,7 @@ func surveyObjects(objects []savedObject, request driver.Request) ([]fleet.Findi
 	case saved.HasClusters():
 		return saved.Survey(savedSource, request), nil
 	case !sawNode:
-		return nil, errors.New("the saved objects hold no Cluster and no Node")
+		return nil, errNothingToCompare
 	default:
 		compareKubelets(&found, nodes, request)
 	}
