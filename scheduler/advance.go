@@ -18,6 +18,8 @@ type passResult struct {
 	wakeWorkers bool
 	// anyStopping is set if some run is waiting for its jobs to end.
 	anyStopping bool
+	// anyEnded is set if some run has ended.
+	anyEnded bool
 }
 
 type logEntry struct {
@@ -140,6 +142,7 @@ func (p *pass) advance(ctx context.Context, run store.LiveRun) (bool, error) {
 		return true, p.db.Clean(ctx, run, decision)
 	case plan.EndRun:
 		p.log(run, "run ended", "state", decision.Outcome)
+		p.anyEnded = true
 		return true, p.db.End(ctx, run, decision)
 	default:
 		return false, nil

@@ -43,6 +43,8 @@ type Config struct {
 	// AcceptRequests, if it is not nil, leaves ad-hoc requests waiting in their stream
 	// until it is closed. Nothing else waits for it.
 	AcceptRequests <-chan struct{}
+	// RunEnded, if it is not nil, is sent to when this scheduler has ended a run, unless that would block.
+	RunEnded chan<- struct{}
 	// Tick is how often it looks for work when nothing wakes it. The default is
 	// half a second; each look costs the database a few statements.
 	Tick time.Duration
@@ -124,6 +126,12 @@ func (s *scheduler) pass(ctx context.Context) error {
 	}
 	for _, entry := range result.logs {
 		s.Log.Info(entry.message, entry.attributes...)
+	}
+	if result.anyEnded {
+		select {
+		case s.RunEnded <- struct{}{}:
+		default:
+		}
 	}
 	if result.wakeWorkers || full && result.anyStopping {
 		s.channel.Wake(queue.Workers)

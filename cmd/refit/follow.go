@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) follower() follow.Follower {
-	return follow.Follower{Caller: a.caller, Log: a.log}
+	return follow.Follower{Caller: a.caller, Log: a.log, RunEnded: a.runEnded}
 }
 
 // followToExit is followAndPrint for a command whose exit status is that of its runs.

@@ -15,6 +15,7 @@ import (
 	"github.com/refit-fleet/refit/internal/api"
 	"github.com/refit-fleet/refit/internal/check/runner"
 	"github.com/refit-fleet/refit/internal/driver"
+	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/endpoint"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/output"
@@ -55,6 +56,10 @@ type app struct {
 	store   *store.Store
 	queueMu sync.Mutex
 	queue   *queue.Queue
+	// warmer has the drivers that `refit run` opened ahead of its worker.
+	warmer drivers.Warmer
+	// runEnded tells a command of each run that its own scheduler has ended. It is nil if the command brings none.
+	runEnded chan struct{}
 	// closers are called, last first, when the command ends.
 	closers []func() error
 }

@@ -41,9 +41,12 @@ func (a *app) run(ctx context.Context, given documents, source api.SourceChoice,
 	if a.usesEmbeddedDatabase() {
 		wait.local = true
 	}
-	// If this process will be the worker, a run must not start on a hub that it cannot reach.
-	request := api.ApplyRequest{Documents: given.forRequest(), SourceChoice: source, Probe: wait.local}
+	request := api.ApplyRequest{Documents: given.forRequest(), SourceChoice: source}
 	request.Rerun = true
+	if wait.local {
+		request.OwnWorker = &a.warmer
+		defer a.warmer.Close()
+	}
 	results, err := a.storeDocuments(ctx, request)
 	if err != nil {
 		return err

@@ -89,7 +89,7 @@ func (a *app) serve(ctx context.Context, s services) error {
 		config.Store = db
 		config.Queue = client
 		config.Log = a.log
-		config.Drivers = a.drivers()
+		config.Drivers = a.warmer.Before(a.drivers())
 		config.Checks = a.checkRunner()
 		group.Go(func() error { return worker.Run(running, config) })
 	}

@@ -54,6 +54,7 @@ func (a *app) waitFor(ctx context.Context, wait waitFlags, rollouts []string, aw
 	}
 	var serving sync.WaitGroup
 	if wait.local {
+		a.runEnded = make(chan struct{}, 1)
 		serving.Go(func() {
 			// If the services fail, nothing is left to wait for, and their error is the command's.
 			err := a.serveRollouts(waiting, rollouts)
@@ -81,7 +82,7 @@ func (a *app) serveRollouts(ctx context.Context, rollouts []string) error {
 	}
 	rollouts = plan.WithDependencies(rollouts, stored)
 	return a.serve(ctx, services{
-		scheduler: &scheduler.Config{Rollouts: rollouts},
+		scheduler: &scheduler.Config{Rollouts: rollouts, RunEnded: a.runEnded},
 		worker:    &worker.Config{Rollouts: rollouts},
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/refit-fleet/refit/internal/control"
+	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/store"
 )
@@ -51,8 +52,9 @@ type ApplyRequest struct {
 	SourceChoice
 	control.ApplyOptions
 	Because
-	// Probe refuses a rollout whose hubs this process cannot reach. It is for a command that will be the worker.
-	Probe bool `json:"-"`
+	// OwnWorker is given by a command that will be the worker. A rollout whose hubs this
+	// process cannot reach is then refused, and the others' hubs are read ahead.
+	OwnWorker *drivers.Warmer `json:"-"`
 }
 
 // Applied is what became of each document.
@@ -77,10 +79,11 @@ var Apply = define(Route{Name: "apply", Pattern: "POST /apply", Role: control.Op
 		if err := hubs.Bind(ctx, set.Rollouts); err != nil {
 			return Applied{}, err
 		}
-		if in.Probe {
+		if in.OwnWorker != nil {
 			if err := hubs.Probe(ctx, set.Rollouts); err != nil {
 				return Applied{}, err
 			}
+			hubs.Warm(ctx, in.OwnWorker, set.Rollouts)
 		}
 		controller, err := local.controller(ctx)
 		if err != nil {

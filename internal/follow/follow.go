@@ -26,11 +26,13 @@ const (
 	nearEndWaitFactor = 5
 )
 
-// Follower follows on behalf of one principal. All its fields are required.
+// Follower follows on behalf of one principal. Caller and Log are required.
 type Follower struct {
 	Caller api.Caller
 	// Log gets each run's warnings, and word of an outage.
 	Log *slog.Logger
+	// RunEnded has the statuses read at once, without waiting for the next poll.
+	RunEnded <-chan struct{}
 }
 
 // Runs calls show with the runs' statuses, again and again, until they have all ended
@@ -60,6 +62,7 @@ func (f Follower) Runs(ctx context.Context, runs []control.Run, show func([]stor
 		select {
 		case <-ctx.Done():
 			return last, ctx.Err()
+		case <-f.RunEnded:
 		case <-time.After(nextPoll(last, time.Since(began))):
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -40,6 +41,8 @@ type Cache[T any] struct {
 	markSynced func()
 	// getDenied is set once the hub has refused a get. A role may allow only list and watch.
 	getDenied atomic.Bool
+	// listedAhead is when a list was begun ahead, until the next Relist has used it.
+	listedAhead atomic.Pointer[time.Time]
 
 	mu        sync.RWMutex
 	objects   map[objectKey]cached[T]
@@ -92,6 +95,9 @@ func (c *Cache[T]) Ready(ctx context.Context) error {
 // Relist is like Ready, but lists the objects again, so that the cache holds everything
 // that was written before the call. If the first list is still running, it waits for that.
 func (c *Cache[T]) Relist(ctx context.Context) error {
+	if c.useListAhead(ctx) {
+		return c.Ready(ctx)
+	}
 	select {
 	case <-c.synced:
 		if _, err := c.reload(ctx, c.Query, func(objectKey, cached[T]) bool { return true }); err != nil {

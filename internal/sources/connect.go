@@ -76,6 +76,17 @@ func (r *Resolver) Probe(ctx context.Context, rollouts []spec.Document[spec.Roll
 	return nil
 }
 
+// Warm has a warmer read ahead the hubs of some bound rollouts.
+func (r *Resolver) Warm(ctx context.Context, warmer *drivers.Warmer, rollouts []spec.Document[spec.Rollout]) {
+	for _, rollout := range rollouts {
+		for _, source := range r.all {
+			if slices.Contains(rollout.Spec.Sources, source.Name()) {
+				warmer.Warm(ctx, r.config.Drivers, source.Document, rollout.Spec.Target)
+			}
+		}
+	}
+}
+
 // Listing is the clusters of one source.
 type Listing struct {
 	Clusters   []fleet.Cluster
