@@ -33,7 +33,7 @@ func (s *Store) Forecast(ctx context.Context, rollout string) (jobs []JobForecas
 }
 
 // ForecastJobs is Forecast for the jobs with some ids, or for all if that is nil.
-// Only some of a run's jobs have times only if a scheduler keeps its forecast.
+// A part of a run cannot be simulated, so with ids the jobs have times only if a scheduler keeps the run's forecast.
 func (s *Store) ForecastJobs(ctx context.Context, rollout string, ids []int64) (jobs []JobForecast, end time.Time, err error) {
 	err = s.withPlannedRun(ctx, rollout, func(tx pgx.Tx, run LiveRun) error {
 		jobs, _, end, err = s.forecastRun(ctx, tx, run, ids)

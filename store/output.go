@@ -65,13 +65,12 @@ limit 2`
 // FindJob finds the job of a cluster, given by its id or its name, in one run of a
 // rollout. If run is zero, it is the latest run that has the cluster.
 func (s *Store) FindJob(ctx context.Context, rollout string, run int, cluster string) (JobRef, error) {
-
 	found, err := allByName[JobRef](ctx, s.pool, selectJobsOfClusterSQL, rollout, run, cluster, lastPart(cluster))
 	switch {
 	case err != nil:
 		return JobRef{}, err
 	case len(found) == 0:
-		return JobRef{}, fmt.Errorf("a job of rollout %s for cluster %s: %w", rollout, cluster, ErrNotFound)
+		return JobRef{}, fmt.Errorf("a job of rollout %s for cluster %s: %w; if its run was pruned, see the archive", rollout, cluster, ErrNotFound)
 	case len(found) > 1 && found[0].Run == found[1].Run && found[0].Cluster != cluster:
 		return JobRef{}, fmt.Errorf("%q could be %s or %s: %w", cluster, found[0].Cluster, found[1].Cluster, ErrAmbiguous)
 	}

@@ -34,6 +34,9 @@ left something on a hub. It needs the database itself, as the role that owns the
 			if a.server != "" {
 				return usagef("prune needs the database itself, and not a server: pass --database-url")
 			}
+			if !a.hasDatabase() {
+				return usagef("the state folder has no database to prune: pass --database-url or --state-dir")
+			}
 			if dryRun {
 				return a.showPrunable(command.Context(), limit)
 			}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/refit-fleet/refit/internal/embedded"
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
@@ -39,4 +40,11 @@ func TestPruneWritesANewArchiveAndRecordsItsDigest(t *testing.T) {
 
 	s.says(exitUsage, "choose a new name", "prune", "--before", between, "--archive", path)
 	testenv.Equal(t, must(os.ReadFile(path)), archived)
+}
+
+func TestPruneMakesNoDatabase(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.says(exitUsage, "no database to prune", "prune", "--before", "1d", "--dry-run")
+	testenv.Equal(t, embedded.Folder(s.state).HasDatabase(), false)
 }

@@ -39,6 +39,7 @@ func TestWhatIsAFailureAndWhatOnlyAWarning(t *testing.T) {
 		"a hub that does not answer":             {connect(errors.New("timeout"), false), Failed, "address and credentials"},
 		"a hub with clusters":                    {judgeListing("source eu", source, 2, nil), OK, ""},
 		"a hub with no cluster":                  {judgeListing("source eu", source, 0, nil), Warning, "driver and namespaces"},
+		"a program that cannot list":             {judgeListing("source eu", spec.Source{Driver: "command"}, 0, errors.New("no")), Failed, "the program"},
 		"a hub that cannot be listed":            {judgeListing("source eu", source, 0, errors.New("no")), Failed, "rbac/capi.yaml"},
 		"every permission":                       {permissions(nil), OK, ""},
 		"a missing permission that runs need":    {permissions(map[string]string{"": "patch"}), Failed, "role refit-capi"},

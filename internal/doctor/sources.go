@@ -128,6 +128,9 @@ func judgeConnectError(check string, source spec.Source, err error, mustReach bo
 }
 
 func judgeListing(check string, source spec.Source, clusters int, err error) Finding {
+	if err != nil && !source.HasHub() {
+		return failed(check, err.Error(), "check the Source, and the program or the files from which it lists its clusters")
+	}
 	if err != nil {
 		return failed(check, err.Error(), "check that the hub runs this driver's platform, and "+bindRoleAdvice(source))
 	}
@@ -165,7 +168,7 @@ func judgeWorkers(source report.Source) Finding {
 	check := "source " + source.Name + " workers"
 	switch {
 	case source.Workers == 0:
-		return warning(check, "none serves it", "start `refit worker --source "+source.Name+"` where the hub can be reached")
+		return warning(check, "none serves it", "start `refit worker --source "+source.Name+"` where its clusters can be reached")
 	case source.Stale:
 		return warning(check, "its inventory is stale", "check that a scheduler runs, and see the worker's log")
 	case source.Leftovers > 0:

@@ -60,14 +60,14 @@ func (d *Driver) Survey(ctx context.Context, request driver.Request) ([]fleet.Fi
 		return nil, err
 	}
 	known = spec.Overlay(known, request.Releases)
-	all, err := d.clusters.Selected(ctx, request)
+	selected, err := d.clusters.Selected(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.refreshApps(ctx, all); err != nil {
+	if err := d.refreshApps(ctx, selected); err != nil {
 		return nil, err
 	}
-	return driver.MapParallel(ctx, all, func(c capi.ReleaseCluster) fleet.Finding {
+	return driver.MapParallel(ctx, selected, func(c capi.ReleaseCluster) fleet.Finding {
 		// Unlike All, One also asks the Nodes of a pool that has no Machines.
 		if whole, exists, err := d.clusters.One(ctx, listed(d.Source, c).Ref); exists && err == nil {
 			c = whole
