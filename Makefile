@@ -46,8 +46,12 @@ demo-real: build upstream-capi
 sim: build
 	@$(DEMO) $(SIM)
 
+# These packages only compute, on one goroutine. The race detector would make their property tests ten times slower.
+SEQUENTIAL := calendar catalog recur spec
+
 test:
-	$(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m ./...
+	go test $(SEQUENTIAL:%=./internal/%)
+	$(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m $$(go list ./... | grep -v $(SEQUENTIAL:%=-e '/internal/%$$'))
 
 upstream-%:
 	cd internal/upstream/$* && $(UNOPTIMISED) go build -o $(CURDIR)/bin/upstream-$* .
@@ -70,7 +74,7 @@ PARALLEL = 8
 test-real-capi: PARALLEL = 4
 
 # A larger heap spares the API servers much of their garbage collection.
-test-real-capi demo-real: export GOGC = 300
+test test-real-capi demo-real: export GOGC = 300
 
 test-real-%: build upstream-%
 	$(WITH_CONTROLLERS) .ci/with-tools git go test -tags real -count 1 -parallel $(PARALLEL) -timeout 40m -run '$(RUN)' ./internal/real/$*/...

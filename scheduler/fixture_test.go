@@ -56,7 +56,7 @@ func clusters(lines ...string) (all []fleet.Cluster) {
 }
 
 func install(t testing.TB) (testenv.Database, Config) {
-	db := testenv.NewDatabase(t)
+	db := harness.NewDatabase(t)
 	return db, connect(t, db)
 }
 

@@ -36,7 +36,7 @@ func newInstallation(t *testing.T, size int) *installation {
 	for i := range size {
 		clusters = append(clusters, fleet.Cluster{Ref: fleet.Ref{Source: "hub", Name: fmt.Sprint("c", i)}, Version: "1.32.9"})
 	}
-	in := &installation{Database: testenv.NewDatabase(t), t: t, now: time.Now()}
+	in := &installation{Database: harness.NewDatabase(t), t: t, now: time.Now()}
 	in.fleet = testenv.NewFakeDriver(in.now, []string{"upgrade"}, stepTakes, clusters)
 	log := testenv.Log(t)
 	db, nats := harness.Connect(t, in.URL, testenv.NATS(t).ClientURL(), log)

@@ -55,7 +55,7 @@ func writeAccessFile(t testing.TB) string {
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{Database: testenv.NewDatabase(t), t: t}
+	f := &fixture{Database: harness.NewDatabase(t), t: t}
 	log := testenv.Log(t)
 	f.store, f.queue = harness.Connect(t, f.URL, testenv.NATS(t).ClientURL(), log)
 	open := func(context.Context) (*store.Store, error) { return f.store, nil }

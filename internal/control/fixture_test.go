@@ -38,7 +38,7 @@ type fixture struct {
 func newFixture(t *testing.T, documents ...string) *fixture {
 	t.Helper()
 	t.Parallel()
-	db := testenv.NewDatabase(t)
+	db := harness.NewDatabase(t)
 	opened, err := store.Open(t.Context(), db.URL)
 	testenv.Must(t, err)
 	t.Cleanup(opened.Close)

@@ -63,7 +63,7 @@ type environment struct {
 
 func newEnvironment(t testing.TB, kubeconfig string, expand func(string) string) *environment {
 	t.Helper()
-	e := &environment{Database: testenv.NewDatabase(t), t: t, nats: testenv.NATS(t), log: testenv.Log(t), kubeconfig: kubeconfig, expand: expand}
+	e := &environment{Database: harness.NewDatabase(t), t: t, nats: testenv.NATS(t), log: testenv.Log(t), kubeconfig: kubeconfig, expand: expand}
 	e.store, e.queue = harness.Connect(t, e.URL, e.nats.ClientURL(), e.log)
 	t.Cleanup(e.checkTransitions)
 	return e

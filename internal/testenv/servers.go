@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,7 +15,16 @@ import (
 	"github.com/refit-fleet/refit/internal/embedded"
 )
 
-var sharedPostgres = sync.OnceValues(func() (string, error) {
+// testSettings halve the server's work for tests, which make hundreds of small databases and
+// thousands of connections. They change no result. A test that kills a server starts its own.
+var testSettings = []string{"fsync = off", "full_page_writes = off", "autovacuum = off", "plan_cache_mode = force_generic_plan"}
+
+var (
+	postgresForTests      = sync.OnceValues(func() (string, error) { return startPostgres(testSettings) })
+	postgresForBenchmarks = sync.OnceValues(func() (string, error) { return startPostgres(nil) })
+)
+
+func startPostgres(settings []string) (url string, err error) {
 	dir, err := SharedDir()
 	if err != nil {
 		return "", err
@@ -24,8 +34,23 @@ var sharedPostgres = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	AtExit(func() { _ = postgres.Close() })
-	return postgres.URL, nil
-})
+	for _, setting := range settings {
+		if err := execute(postgres.URL, "alter system set "+setting); err != nil {
+			return "", err
+		}
+	}
+	return postgres.URL, execute(postgres.URL, "select pg_reload_conf()")
+}
+
+func execute(url, statement string) error {
+	ctx := context.Background()
+	conn, err := pgx.Connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, statement)
+	return errors.Join(err, conn.Close(ctx))
+}
 
 // Database is a database of one test's own, as a user's SQL client sees it.
 type Database struct {
@@ -37,14 +62,20 @@ type Database struct {
 // NewDatabase makes an empty database.
 func NewDatabase(t testing.TB) Database {
 	t.Helper()
-	url, err := sharedPostgres()
-	Must(t, err)
-	admin, err := pgx.Connect(t.Context(), url)
+	return CopyDatabase(t, "template1")
+}
+
+// CopyDatabase makes a copy of a database to which nobody is connected.
+func CopyDatabase(t testing.TB, original string) Database {
+	t.Helper()
+	server := postgresForTests
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		server = postgresForBenchmarks
+	}
+	url, err := server()
 	Must(t, err)
 	name := Unique("test")
-	_, err = admin.Exec(t.Context(), "create database "+name)
-	Must(t, err)
-	Must(t, admin.Close(t.Context()))
+	Must(t, execute(url, "create database "+name+" template "+original))
 	return OpenDatabase(t, strings.Replace(url, "/postgres?", "/"+name+"?", 1))
 }
 

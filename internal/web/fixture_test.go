@@ -39,7 +39,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, guard access.Config, clusters []fleet.Cluster) *fixture {
-	db, log := testenv.NewDatabase(t), testenv.Log(t)
+	db, log := harness.NewDatabase(t), testenv.Log(t)
 	opened, messages := harness.Connect(t, db.URL, testenv.NATS(t).ClientURL(), log)
 	db.StopClock()
 	db.SetClock(friday)

@@ -14,6 +14,43 @@ import (
 	"github.com/refit-fleet/refit/store"
 )
 
+var (
+	templateMu sync.Mutex
+	// template names the database that NewDatabase copies, once there is one.
+	template string
+)
+
+// NewDatabase makes a database that has Refit's schema and nothing else. For a test it is
+// copied from a template, which costs less than the migrations do.
+func NewDatabase(t testing.TB) testenv.Database {
+	t.Helper()
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		return newMigrated(t) // its server is another
+	}
+	db := testenv.CopyDatabase(t, templateName(t))
+	db.Do(`update installation set id = default, calendar = default`)
+	return db
+}
+
+func templateName(t testing.TB) string {
+	templateMu.Lock()
+	defer templateMu.Unlock()
+	if template == "" {
+		db := newMigrated(t)
+		template = db.Text(`select current_database()`)
+		db.Close()
+	}
+	return template
+}
+
+func newMigrated(t testing.TB) testenv.Database {
+	db := testenv.NewDatabase(t)
+	opened, err := store.Open(t.Context(), db.URL)
+	testenv.Must(t, err)
+	opened.Close()
+	return db
+}
+
 // Connect opens a store and a queue until the test ends.
 func Connect(t testing.TB, databaseURL, natsURL string, log *slog.Logger) (*store.Store, *queue.Queue) {
 	t.Helper()
