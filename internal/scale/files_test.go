@@ -53,10 +53,26 @@ var badFiles = map[string]func() string{
 	},
 	"good rollouts, then one again": func() string { return numbered(smallRollout, 230_000) + fmt.Sprintf(smallRollout, 0) },
 	"good Nodes, then one changed":  func() string { return numbered(smallNode, 710_000) + "- {kind: Node, metadata: {name: n0}, a: b}" },
+	"a ring of rollouts": func() string {
+		var text strings.Builder
+		for i := range 230_000 {
+			text.WriteString(strings.Replace(fmt.Sprintf(smallRollout, i), "[a]", fmt.Sprintf("[r%d]", (i+1)%230_000), 1))
+		}
+		return text.String()
+	},
+	"Clusters of another group": func() string {
+		return numbered("- {apiVersion: a/v1, kind: Cluster, metadata: {name: c%d}}\n", 550_000)
+	},
+	"a template under long keys": func() string {
+		long := strings.Repeat("k", 1000)
+		return "apiVersion: refit.dev/v1\nkind: Catalog\nspec: {versions: [{machineTemplates: {" + long + ": {" + numbered("k%029d,", 499_000) + "a}}}]}"
+	},
 	"good large Nodes, then a word": func() string {
 		return numbered("- {kind: Node, metadata: {name: n%d}, a: ["+strings.Repeat("{a: b},", 120_000)+"]}\n", 13) + "- a"
 	},
 }
+
+const maxRefusalMiB = 512
 
 // readers are the commands that read documents and saved objects.
 var readers = [][]string{{"validate", "-f"}, {"drift", "--objects"}}
@@ -91,8 +107,14 @@ func (in *installation) peakOfRefusal(args ...string) (peak float64) {
 		}
 		peak = max(peak, seen)
 	}
-	if command.Wait() == nil || strings.Contains(complaint.String(), "the limit of") {
-		in.b.Fatalf("the file must be bad, and within the limits: %.300s", complaint.String())
+	_ = command.Wait() // its status is checked next
+	status := command.ProcessState.ExitCode()
+	said := complaint.String()
+	if status != 1 && status != 2 || strings.Contains(said, "goroutine ") || strings.Contains(said, "the limit of") {
+		in.b.Fatalf("the file must be refused, and within the limits; got status %d: %.300s", status, said)
+	}
+	if peak > maxRefusalMiB {
+		in.b.Errorf("refusing it took %.0f MiB", peak)
 	}
 	return peak
 }

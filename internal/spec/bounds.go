@@ -12,32 +12,32 @@ import (
 var (
 	// flowStart matches a document that is JSON, or YAML with JSON's brackets.
 	flowStart = regexp.MustCompile(`\A(?:\s|---|[#%].*\n)*[\[{]`)
+	firstKey  = regexp.MustCompile(`\A\w+:`)
 	// itemsKey matches a text that ends with the key of a list's items.
 	itemsKey = regexp.MustCompile(`[\s{,"]items"?\s*:\s*\z`)
 )
 
 // documentBounds bounds the documents of a YAML stream.
 func documentBounds(text []byte) iter.Seq[int] {
-	return linesWhere(text, func(line, previous []byte) bool {
-		followsDirective := bytes.HasPrefix(previous, []byte("%"))
-		return startsWithWord(line, "---") && !followsDirective
+	return linesWhere(text, func(at int) bool {
+		if !startsWithWord(text[at:], "---") {
+			return false
+		}
+		// A directive belongs to the document after it.
+		previousLine := bytes.LastIndexByte(text[:at-1], '\n') + 1
+		return text[previousLine] != '%'
 	})
 }
 
-// valueBounds bounds the outputs that were joined with no --- between them.
+// valueBounds bounds the outputs that were joined with no --- between them. In YAML, each begins with the same key.
 func valueBounds(text []byte) iter.Seq[int] {
 	if flowStart.Match(text) {
 		return flowValueBounds(text)
 	}
-	first := len(text) - len(skipPreamble(text))
-	beginsEach := startsWithWord(text[first:], "apiVersion:")
-	return func(yield func(int) bool) {
-		for at := range linesWhere(text, func(line, _ []byte) bool { return beginsEach && startsWithWord(line, "apiVersion:") }) {
-			if (at == 0 || at > first) && !yield(at) {
-				return
-			}
-		}
-	}
+	value := skipPreamble(text)
+	first := len(text) - len(value)
+	key := string(firstKey.Find(value))
+	return linesWhere(text, func(at int) bool { return key != "" && at > first && startsWithWord(text[at:], key) })
 }
 
 // itemBounds bounds the items of an array, or of an object's field "items". It yields nothing for any other value.
@@ -48,17 +48,15 @@ func itemBounds(text []byte) iter.Seq[int] {
 	return blockItemBounds(text)
 }
 
-// linesWhere yields zero, the start of each line that begins a part, and the end of the text.
-func linesWhere(text []byte, begins func(line, previous []byte) bool) iter.Seq[int] {
+// linesWhere yields zero, the start of each later line that begins a part, and the end of the text.
+func linesWhere(text []byte, begins func(at int) bool) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		var previous []byte
 		at := 0
 		for line := range bytes.Lines(text) {
-			if (at == 0 || begins(line, previous)) && !yield(at) {
+			if (at == 0 || begins(at)) && !yield(at) {
 				return
 			}
 			at += len(line)
-			previous = line
 		}
 		yield(at)
 	}
@@ -67,21 +65,19 @@ func linesWhere(text []byte, begins func(line, previous []byte) bool) iter.Seq[i
 // blockItemBounds follows a YAML list by the indentation of its dashes.
 func blockItemBounds(text []byte) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		items := skipPreamble(text)
-		if !isBlockItem(items) {
-			items = afterItemsKey(items)
-		}
+		items, fieldIndent := findBlockItems(skipPreamble(text))
 		if !isBlockItem(items) {
 			return
 		}
+		itemIndent := indentation(items)
 		at := len(text) - len(items)
 		for line := range bytes.Lines(items) {
-			isItem := isBlockItem(line)
-			// A badly indented line stays with its item, so that the parser comes to it.
-			if !isItem && line[0] > ' ' && line[0] != '#' {
+			isField := !isBlockItem(line) && !isBlankOrComment(line) && indentation(line) <= fieldIndent
+			// Far from the end, such a line is a mistake. It stays with its item, so that the parser comes to it.
+			if isField && len(text)-at <= maxListFields {
 				break
 			}
-			if isItem && indentation(line) == indentation(items) && !yield(at) {
+			if isBlockItem(line) && indentation(line) == itemIndent && !yield(at) {
 				return
 			}
 			at += len(line)
@@ -90,15 +86,25 @@ func blockItemBounds(text []byte) iter.Seq[int] {
 	}
 }
 
-// afterItemsKey returns a YAML object's text from the value of its field "items" on; nil if it has none.
-func afterItemsKey(text []byte) []byte {
-	for line := range bytes.Lines(text) {
-		text = text[len(line):]
-		if rest, isKey := bytes.CutPrefix(line, []byte("items:")); isKey && isBlankOrComment(rest) {
-			return skipPreamble(text)
+// findBlockItems returns a YAML value's text from its first item on, and the indentation of the
+// fields around the items. Of an array with only one item, it looks into that item.
+func findBlockItems(value []byte) (items []byte, fieldIndent int) {
+	if isBlockItem(value) {
+		dash := indentation(value)
+		if bytes.Contains(value, append([]byte("\n"), value[:dash+1]...)) {
+			return value, 0
+		}
+		fieldIndent = dash + len("- ")
+	}
+	for line := range bytes.Lines(value) {
+		value = value[len(line):]
+		field := bytes.TrimLeft(line, " -")
+		rest, isKey := bytes.CutPrefix(field, []byte("items:"))
+		if isKey && len(line)-len(field) == fieldIndent && isBlankOrComment(rest) {
+			return skipPreamble(value), fieldIndent
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 // skipPreamble returns a text from its first line that has a part of a value.

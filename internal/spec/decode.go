@@ -96,12 +96,14 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, path string) {
 	case reflect.Slice:
 		d.list(node, into, path)
 	case reflect.Interface:
-		var untyped any
-		if err := node.Decode(&untyped); err != nil {
-			d.fail(path, "%v", err)
-			return
+		// The library's own decoding compares every pair of an object's keys.
+		reader := untypedReader{file: d.file, plainYAML: true}
+		if untyped := reader.value(node, ""); untyped != nil {
+			into.Set(reflect.ValueOf(untyped))
 		}
-		into.Set(reflect.ValueOf(untyped))
+		for _, fault := range reader.faults {
+			d.fail(path, "line %d: %s", fault.Line, fault.Message)
+		}
 	default:
 		d.scalar(node, into, path)
 	}
@@ -284,9 +286,7 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 const maxKeyInPath = 320
 
 func join(path, key string) string {
-	if len(key) > maxKeyInPath {
-		key = strings.ToValidUTF8(key[:maxKeyInPath], "") + "..."
-	}
+	key = shortened(key, maxKeyInPath)
 	if path == "" {
 		return key
 	}

@@ -39,7 +39,17 @@ const (
 	maxFaultsShown = 100
 	// maxFaults is how many are looked for. A file of nothing but faults would cost more for them than for its text.
 	maxFaults = 1000
+	// maxMessage limits a message, which may quote a value of any length.
+	maxMessage = 2000
 )
+
+// shortened takes the middle out of a text that is longer than limit.
+func shortened(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit/2]+"..."+text[len(text)-limit/2:], "")
+}
 
 // Full reports whether there are so many faults that a reader should look for no more.
 func (f Faults) Full() bool { return len(f) >= maxFaults }
@@ -75,8 +85,16 @@ type Origin struct {
 // Fault places a message at a field or, if that was left out, at the nearest
 // field around it.
 func (o Origin) Fault(field, format string, args ...any) Fault {
-	at := o.place(field)
-	return Fault{File: at.file, Line: at.line, Field: field, Message: fmt.Sprintf(format, args...)}
+	return o.place(field).fault(field, fmt.Sprintf(format, args...))
+}
+
+type place struct {
+	file string
+	line int
+}
+
+func (p place) fault(field, message string) Fault {
+	return Fault{File: p.file, Line: p.line, Field: field, Message: shortened(message, maxMessage)}
 }
 
 func (o Origin) place(field string) place {

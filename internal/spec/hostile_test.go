@@ -40,10 +40,23 @@ var bombs = map[string]struct {
 	"one long list":                {func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" }, "and many more"},
 	"one long list in an object":   {func() string { return "clusters: [" + strings.Repeat("metadata,", 4_900_000) + "a]" }, "500,000 keys and values"},
 	"many comments":                {func() string { return "a: b\n" + strings.Repeat("#\n\n", 6<<20) }, "500,000 keys and values"},
-	"one large object":             {func() string { return strings.Repeat("a: b\n", 510_000) }, "500,000 keys and values"},
+	"one large object":             {func() string { return "spec:\n" + strings.Repeat("  a: b\n", 510_000) }, "500,000 keys and values"},
 	"many fields under a long key": {func() string {
 		return `{"apiVersion": "refit.dev/v1", "kind": "Catalog", "spec": {"versions": [{"machineTemplates": {"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 500) + `"a": 1}}}]}}`
 	}, "given twice"},
+	"a key many times in a template": {func() string {
+		return `{"apiVersion": "refit.dev/v1", "kind": "Catalog", "spec": {"versions": [{"machineTemplates": {"T": {"x": {` + strings.Repeat(`"a": 1,`, 3000) + `"a": 1}}}}]}}`
+	}, "given twice"},
+	"a long kind for many items": {func() string {
+		return "kind: " + strings.Repeat("k", 1<<19) + "List\nitems:\n" + strings.Repeat("- {}\n", 1000)
+	}, "400 characters"},
+	"a long cycle": {func() string {
+		var text strings.Builder
+		for i := range 2000 {
+			fmt.Fprintf(&text, "---\n{apiVersion: refit.dev/v1, kind: Rollout, metadata: {name: r%d}, spec: {all: true, target: {version: 1.33.4}, dependsOn: [r%d]}}\n", i, (i+1)%2000)
+		}
+		return text.String()
+	}, "forms a cycle: r0 -> r1 -> r2"},
 	"many bad documents": {func() string { return strings.Repeat("---\nmetadata: a\n", 2_000_000) }, "and many more"},
 	"oversized":          {func() string { return strings.Repeat("x", MaxFileSize+1) }, "64 MiB"},
 }

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,7 +20,7 @@ func (f File) EachObject(read func(*yaml.Node) Faults) Faults {
 	}
 	// A later watch event may replace an object. Parsed objects are too large to keep
 	// until that is known, so those from the first event on are read in a second pass.
-	deferred := deferredObjects{lastEvents: map[string]int{}}
+	deferred := deferredObjects{lastEvents: map[IdentityKey]int{}}
 	readAtOnce := 0
 	fileFaults := f.unwrap(func(object *yaml.Node, event string) bool {
 		if event == "" && len(deferred.stands) == 0 {
@@ -45,7 +47,7 @@ type deferredObjects struct {
 	// stands has the answer for each object that was added.
 	stands []bool
 	// lastEvents has the index in stands of each watched object's last event.
-	lastEvents map[string]int
+	lastEvents map[IdentityKey]int
 }
 
 func (d *deferredObjects) add(object *yaml.Node, event string) {
@@ -176,6 +178,9 @@ type listMeta struct {
 
 func (listMeta) ignoresUnknownFields() {}
 
+// maxListType limits a list's apiVersion and kind, which each of its items may get. An API server allows less.
+const maxListType = 400
+
 func (u *unwrapper) addList(node *yaml.Node, event string) {
 	d := newDecoder(u.file)
 	var list objectList
@@ -186,6 +191,10 @@ func (u *unwrapper) addList(node *yaml.Node, event string) {
 	}
 	if list.Metadata.Continue != "" {
 		d.fail("metadata.continue", "this is one page of a longer list: save all of it with `kubectl get -o yaml`")
+	}
+	if len(list.APIVersion)+len(list.Kind) > maxListType {
+		u.refuse(node, "with the apiVersion, it is longer than the limit of %d characters", maxListType)
+		return
 	}
 	items := member(node, "items")
 	if items != nil && !isNull(items) && d.expect(items, yaml.SequenceNode, "items") {
@@ -260,9 +269,12 @@ func IdentityOf(object *yaml.Node) Identity {
 	return Identity{Group: group, Kind: scalarMember(object, "kind"), Namespace: scalarMember(metadata, "namespace"), Name: scalarMember(metadata, "name")}
 }
 
-// Key is the identity in less memory, for a map of very many.
-func (i Identity) Key() string {
-	return strings.Join([]string{i.Group, i.Kind, i.Namespace, i.Name}, "\x00")
+// IdentityKey stands for an Identity in a map of very many, in less memory.
+type IdentityKey [sha256.Size]byte
+
+// Key is the same for equal identities only.
+func (i Identity) Key() IdentityKey {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", i.Group, i.Kind, i.Namespace, i.Name))
 }
 
 // String has the form KIND NAME, or KIND NAMESPACE/NAME.

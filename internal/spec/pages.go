@@ -17,7 +17,7 @@ import (
 
 const (
 	pageBytes = 256 << 10
-	// maxListFields is the most text that a list may have beside its items, since each page repeats it.
+	// maxListFields is the most text that a list may have before or after its items, since each page repeats it.
 	maxListFields = 16 << 10
 	// maxPagedDepth allows for lists that were gathered in a list.
 	maxPagedDepth = 2
@@ -60,7 +60,7 @@ func (e excerpt) listPages(depth int) []page {
 	parts := e.split(itemBounds(e.text))
 	before := parts[0]
 	after := parts[len(parts)-1]
-	if len(parts) < 3 || len(before.text)+len(after.text) > maxListFields {
+	if len(parts) < 3 || max(len(before.text), len(after.text)) > maxListFields {
 		return []page{{e}}
 	}
 	var pages []page

@@ -46,6 +46,9 @@ var largeFiles = map[string]string{
 	"a list of one kind":     "apiVersion: v1\nitems:\n" + objects("- metadata: {name: n%d}\n  text: '%s'\n", "# next\n") + "kind: NodeList\n",
 	"lists as documents":     blockList + "---\n" + blockList,
 	"joined YAML lists":      "# saved\n" + blockList + blockList,
+	"an object after a list": "kind: List\napiVersion: v1\nitems:\n" + blockItems + "kind: Node\napiVersion: v1\nmetadata: {name: last}\n",
+	"lists in a YAML array":  strings.Repeat("- "+strings.TrimSpace(indented(blockList))+"\n", 2),
+	"a list in a YAML list":  "apiVersion: v1\nitems:\n- " + strings.TrimSpace(indented(blockList)) + "\n- {kind: Node}\nkind: List\n",
 	"joined YAML objects":    objects("apiVersion: v1\nkind: Node\nmetadata: {name: n%d}\ntext: '%s'\n", ""),
 	"documents":              objects("kind: Node\nmetadata: {name: n%d}\ntext: '%s'\n", "---\n"),
 	"a JSON list":            jsonList,
@@ -98,6 +101,7 @@ func TestASyntaxFaultInALargeFileHasItsOwnLine(t *testing.T) {
 	for name, text := range map[string]string{
 		"YAML":             strings.Replace(blockList, "    name: n200", "\tname: @", 1),
 		"JSON":             strings.Replace(jsonList, `"n200"`, `@`, 1),
+		"a stray line":     strings.Replace(blockList, "    name: n100", "@ warning", 1),
 		"after the items":  strings.Replace(blockList, "kind: List", "kind: @", 1),
 		"a later document": blockList + "---\nkind: @",
 	} {

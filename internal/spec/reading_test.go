@@ -159,3 +159,18 @@ func TestJSONIsReadAsOtherLanguagesWriteIt(t *testing.T) {
 		t.Fatalf("got %+v, %v", got.Spec, err)
 	}
 }
+
+func TestACycleThroughStoredRolloutsIsNamedOnceAtAGivenOne(t *testing.T) {
+	waiting := func(name string, needs ...string) Document[Rollout] {
+		rollout := NewDocument(KindRollout, name, Rollout{})
+		for _, need := range needs {
+			rollout.Spec.DependsOn = append(rollout.Spec.DependsOn, Dependency{Name: need})
+		}
+		return rollout
+	}
+	stored := []Document[Rollout]{waiting("s", "b"), waiting("b"), waiting("c", "a")}
+	given := []Document[Rollout]{waiting("a", "c", "s"), waiting("b", "s"), waiting("c")}
+	if got, want := DependencyCycles(given, stored).Error(), "spec.dependsOn: forms a cycle: b -> s -> b"; got != want {
+		t.Errorf("got %s", got)
+	}
+}

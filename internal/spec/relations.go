@@ -1,31 +1,24 @@
 package spec
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
+
+const dependsOnField = "spec.dependsOn"
 
 // relations finds the faults between documents. It keeps only their names and dependencies, so
 // that it can check more documents than would fit in memory.
 type relations struct {
 	defined map[Ref]place
 	needs   map[string][]Dependency
-	// dependents are the rollouts to check for cycles, in the order in which they were added.
-	dependents []dependent
+	// dependents are the added rollouts that wait for others, in order, and saysSo is where each says so.
+	dependents []string
+	saysSo     map[string]place
 }
-
-type place struct {
-	file string
-	line int
-}
-
-// dependent is a rollout that waits for others, and the place where it says so.
-type dependent struct {
-	name string
-	place
-}
-
-const dependsOnField = "spec.dependsOn"
 
 func newRelations() *relations {
-	return &relations{defined: map[Ref]place{}, needs: map[string][]Dependency{}}
+	return &relations{defined: map[Ref]place{}, needs: map[string][]Dependency{}, saysSo: map[string]place{}}
 }
 
 // add takes in documents that have one origin, and returns a fault for each whose name is taken.
@@ -45,40 +38,61 @@ func (r *relations) add(read Set, origin Origin) (faults Faults) {
 }
 
 func (r *relations) addRollout(rollout Document[Rollout]) {
+	name := rollout.Name()
 	if len(rollout.Spec.DependsOn) == 0 {
-		delete(r.needs, rollout.Name())
+		delete(r.needs, name)
 		return
 	}
-	r.needs[rollout.Name()] = rollout.Spec.DependsOn
-	r.dependents = append(r.dependents, dependent{name: rollout.Name(), place: rollout.Origin.place(dependsOnField)})
+	r.needs[name] = rollout.Spec.DependsOn
+	r.dependents = append(r.dependents, name)
+	r.saysSo[name] = rollout.Origin.place(dependsOnField)
 }
 
-// cycles finds the added rollouts that would wait for themselves.
-func (r *relations) cycles() (faults Faults) {
-	for _, rollout := range r.dependents {
-		if cycle := r.dependencyPath(rollout.name, rollout.name, map[string]bool{}); cycle != nil {
-			faults = append(faults, Fault{File: rollout.file, Line: rollout.line, Field: dependsOnField,
-				Message: "forms a cycle: " + rollout.name + " -> " + strings.Join(cycle, " -> ")})
-		}
+// cycles finds the added rollouts that would wait for themselves. It names each cycle once.
+func (r *relations) cycles() Faults {
+	search := cycleSearch{relations: r, visited: map[string]bool{}, onPath: map[string]int{}}
+	for _, name := range r.dependents {
+		search.visit(name)
 	}
-	return faults
+	return search.faults
 }
 
-// dependencyPath lists the dependencies that lead from one rollout to goal; nil if none do.
-func (r *relations) dependencyPath(goal, from string, seen map[string]bool) []string {
-	for _, next := range r.needs[from] {
-		if next.Name == goal {
-			return []string{goal}
-		}
-		if seen[next.Name] {
-			continue
-		}
-		seen[next.Name] = true
-		if rest := r.dependencyPath(goal, next.Name, seen); rest != nil {
-			return append([]string{next.Name}, rest...)
+// cycleSearch is a depth-first search that visits each rollout once.
+type cycleSearch struct {
+	*relations
+	visited map[string]bool
+	// path leads to the rollout that is being visited, and onPath has the index of each name in it.
+	path   []string
+	onPath map[string]int
+	faults Faults
+}
+
+func (s *cycleSearch) visit(name string) {
+	if start, closesCycle := s.onPath[name]; closesCycle && !s.faults.Full() {
+		s.report(s.path[start:])
+	}
+	if s.visited[name] || len(s.needs[name]) == 0 {
+		return
+	}
+	s.visited[name] = true
+	s.onPath[name] = len(s.path)
+	s.path = append(s.path, name)
+	for _, need := range s.needs[name] {
+		s.visit(need.Name)
+	}
+	s.path = s.path[:len(s.path)-1]
+	delete(s.onPath, name)
+}
+
+// report places a cycle at the first of its rollouts that was added, and not merely stored.
+func (s *cycleSearch) report(cycle []string) {
+	for i, name := range cycle {
+		if at, wasAdded := s.saysSo[name]; wasAdded {
+			round := slices.Concat(cycle[i:], cycle[:i+1])
+			s.faults = append(s.faults, at.fault(dependsOnField, "forms a cycle: "+strings.Join(round, " -> ")))
+			return
 		}
 	}
-	return nil
 }
 
 // DependencyCycles finds the rollouts that would wait for themselves, counting

@@ -19,13 +19,15 @@ func (f File) Fields(object *yaml.Node) (map[string]any, Faults) {
 
 // untypedReader keeps no path for each field as decoder does, because saved objects may have millions.
 type untypedReader struct {
-	file   string
-	faults Faults
+	file string
+	// plainYAML reads each single value as the YAML library does, and not as kubectl does.
+	plainYAML bool
+	faults    Faults
 }
 
 func (r *untypedReader) fail(node *yaml.Node, format string, args ...any) {
 	if !r.faults.Full() {
-		r.faults = append(r.faults, Fault{File: r.file, Line: node.Line, Message: fmt.Sprintf(format, args...)})
+		r.faults = append(r.faults, Fault{File: r.file, Line: node.Line, Message: shortened(fmt.Sprintf(format, args...), maxMessage)})
 	}
 }
 
@@ -64,7 +66,7 @@ func (r *untypedReader) mapping(node *yaml.Node, under string) map[string]any {
 			r.fail(key, "a key must be a single value; if this is a template, fill it in first")
 		case repeated:
 			r.fail(key, "%s is given twice", key.Value)
-		case (under == "labels" || under == "annotations") && value.Kind == yaml.ScalarNode && !isNull(value):
+		case !r.plainYAML && (under == "labels" || under == "annotations") && value.Kind == yaml.ScalarNode && !isNull(value):
 			fields[key.Value] = value.Value
 		default:
 			fields[key.Value] = r.value(value, key.Value)
@@ -82,6 +84,9 @@ func (r *untypedReader) mapping(node *yaml.Node, under string) map[string]any {
 var olderBooleans = map[string]bool{"yes": true, "on": true, "no": false, "off": false}
 
 func (r *untypedReader) scalar(node *yaml.Node) any {
+	if r.plainYAML {
+		return decodeScalar[any](r, node)
+	}
 	switch node.Tag {
 	case "!!null":
 		return nil

@@ -44,7 +44,7 @@ func (s *Saved) Add(object *kube.Object) {
 	key := detailKey{object.GetNamespace(), object.GetKind(), object.GetName()}
 	kind := refTo(object).GroupKind
 	switch {
-	case kind == clusterKind && object.GetLabels()[drift.ReleaseLabel] == "":
+	case IsOwnCluster(object):
 		s.clusters[driver.Key(object.GetNamespace(), object.GetName())] = trimCluster(object)
 	case kind == machineKind:
 		s.machines[owner] = append(s.machines[owner], trimMachine(object))
@@ -66,6 +66,11 @@ func (s *Saved) Add(object *kube.Object) {
 
 // HasClusters reports whether any Cluster was added.
 func (s *Saved) HasClusters() bool { return len(s.clusters) > 0 }
+
+// IsOwnCluster reports whether an object is a Cluster that this driver compares. One that follows a release is not.
+func IsOwnCluster(object *kube.Object) bool {
+	return refTo(object).GroupKind == clusterKind && object.GetLabels()[drift.ReleaseLabel] == ""
+}
 
 // Survey is what the driver's would find on a hub that held these objects.
 func (s *Saved) Survey(source string, request driver.Request) []fleet.Finding {

@@ -45,7 +45,7 @@ func newSavedObject(file string, node *yaml.Node, fields map[string]any) savedOb
 
 var digestSeed = maphash.MakeSeed()
 
-// digestOf hashes an object's fields, whatever their order. It allocates nothing, as printing them would.
+// digestOf hashes an object's fields, whatever their order. Unlike printing them, it allocates nothing.
 func digestOf(value any) (digest uint64) {
 	type entry struct {
 		key    string
@@ -91,19 +91,20 @@ func readObjects(files []spec.File) ([]savedObject, error) {
 
 // eachNewestCopy passes keep the first copy of each object, and each later one that has a higher resourceVersion.
 func eachNewestCopy(files []spec.File, keep func(savedObject)) (faults spec.Faults) {
-	newest := map[string]*savedCopy{}
+	newest := map[spec.IdentityKey]*savedCopy{}
 	for _, file := range files {
 		faults = append(faults, file.EachObject(func(node *yaml.Node) spec.Faults {
 			object, faults := readObject(file, node)
 			if len(faults) > 0 {
 				return faults
 			}
-			if earlier := newest[object.Key()]; earlier != nil && object.Name != "" {
+			key := object.Key()
+			if earlier := newest[key]; earlier != nil && object.Name != "" {
 				if replaces, conflicts := object.replaces(*earlier); !replaces {
 					return conflicts
 				}
 			}
-			newest[object.Key()] = new(object.savedCopy)
+			newest[key] = new(object.savedCopy)
 			keep(object)
 			return nil
 		})...)

@@ -20,6 +20,9 @@ const savedSource = "objects"
 // cluster if there is no Cluster, or if the target is a release. The first finding's
 // Warnings name what was saved and is not compared.
 func SurveySaved(files []spec.File, request driver.Request) ([]fleet.Finding, error) {
+	if target := request.Target; !target.IsZero() && !target.IsVersion() && target.Release == "" {
+		return nil, errors.New("saved objects can be compared only with a version or a release")
+	}
 	if spec.AreLarge(files) {
 		if err := checkSaved(files, request.Target); err != nil {
 			return nil, err
@@ -46,7 +49,7 @@ var errNothingToCompare = errors.New("the saved objects hold no Cluster and no N
 func checkSaved(files []spec.File, target spec.Target) error {
 	canCompare := target.Release != ""
 	faults := eachNewestCopy(files, func(object savedObject) {
-		canCompare = canCompare || object.Kind == kube.Nodes.Kind || object.Kind == "Cluster"
+		canCompare = canCompare || object.Kind == kube.Nodes.Kind || capi.IsOwnCluster(object.Object)
 	})
 	if len(faults) == 0 && !canCompare {
 		return errNothingToCompare
@@ -76,8 +79,6 @@ func surveyObjects(objects []savedObject, request driver.Request) ([]fleet.Findi
 	switch {
 	case request.Target.Release != "":
 		compareWithRelease(&found, nodes, drift.Releases{Prefix: "v", All: spec.Overlay(releases, request.Releases)}, request)
-	case !request.Target.IsZero() && !request.Target.IsVersion():
-		return nil, errors.New("saved objects can be compared only with a version or a release")
 	case saved.HasClusters():
 		return saved.Survey(savedSource, request), nil
 	case !sawNode:
