@@ -49,9 +49,10 @@ sim: build
 # These packages only compute, on one goroutine. The race detector would make their property tests ten times slower.
 SEQUENTIAL := calendar catalog recur spec
 
+# e2e takes longest, so it starts first.
 test:
 	go test $(SEQUENTIAL:%=./internal/%)
-	$(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m $$(go list ./... | grep -v $(SEQUENTIAL:%=-e '/internal/%$$'))
+	$(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m ./internal/e2e $$(go list ./... | grep -v $(SEQUENTIAL:%=-e '/internal/%$$'))
 
 upstream-%:
 	cd internal/upstream/$* && $(UNOPTIMISED) go build -o $(CURDIR)/bin/upstream-$* .

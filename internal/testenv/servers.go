@@ -15,9 +15,9 @@ import (
 	"github.com/refit-fleet/refit/internal/embedded"
 )
 
-// testSettings halve the server's work for tests, which make hundreds of small databases and
-// thousands of connections. They change no result. A test that kills a server starts its own.
-var testSettings = []string{"fsync = off", "full_page_writes = off", "autovacuum = off", "plan_cache_mode = force_generic_plan"}
+// testSettings halve the server's work for tests, which make hundreds of small databases and thousands of
+// connections. They change plans, and no result. Benchmarks and the fault suite run without them.
+var testSettings = []string{"autovacuum = off", "plan_cache_mode = force_generic_plan"}
 
 var (
 	postgresForTests      = sync.OnceValues(func() (string, error) { return startPostgres(testSettings) })
