@@ -25,29 +25,30 @@ const (
 	smallNode     = "- {kind: Node, metadata: {name: n%d}}\n"
 )
 
+// manyComments fills what one large object leaves of a file.
+func manyComments() string { return strings.Repeat("---\n#"+strings.Repeat("a", 1<<10)+"\n", 47<<10) }
+
 // badFiles are each just within one of the limits.
 var badFiles = map[string]func() string{
-	"4,900,000 words":      func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" },
-	"499,000 words":        func() string { return "[" + strings.Repeat("a,", 499_000) + "a]" },
-	"499,000 keys":         func() string { return "{" + numbered("k%d,", 499_000) + "a}" },
-	"499,000 long keys":    func() string { return rolloutHeader + "  {" + numbered("k%031d,", 499_000) + "a}" },
-	"keys with anchors":    func() string { return "{" + numbered("&a%[1]d k%020[1]d,", 499_000) + "a}" },
-	"explicit keys":        func() string { return "[" + strings.Repeat("?a,", 249_000) + "a]" },
-	"empty documents":      func() string { return strings.Repeat("---\n{}\n", 370_000) },
-	"documents of no kind": func() string { return numbered("---\nmetadata:\n  name: c%d\n", 1_600_000) },
-	"unknown fields":       func() string { return rolloutHeader + numbered("  field%055d: a\n", 249_000) },
-	"repeated clusters":    func() string { return rolloutHeader + "  clusters: [" + strings.Repeat("a,", 499_000) + "a]" },
-	"bad selectors":        func() string { return rolloutHeader + "  selectors: [" + strings.Repeat("=,", 499_000) + "=]" },
-	"empty stages":         func() string { return rolloutHeader + "  stages: [" + strings.Repeat("{},", 249_000) + "{}]" },
-	"JSON pairs":           func() string { return "{" + numbered(`"k%d":1,`, 249_000) + `"k":1}` },
-	"one long word":        func() string { return "kind: " + strings.Repeat("a", 16<<20-10) },
-	"comments":             func() string { return strings.Repeat("---\n#\n\n#\n\n#\n", 4_000_000) + "a" },
-	"anchors":              func() string { return numbered("---\n&a%d [[[[]]]]\n", 990_000) + "---\na" },
-	"one list of objects":  func() string { return numbered("- metadata:\n    name: c%d\n", 1_600_000) },
-	"one JSON list":        func() string { return `{"items":[` + numbered(`{"metadata":{"name":"c%d"}},`, 1_600_000) + "{}]}" },
-	"long keys after comments": func() string {
-		return strings.Repeat("---\n#"+strings.Repeat("a", 1<<10)+"\n", 47<<10) + "---\n{" + numbered("k%031d,", 499_000) + "a}"
-	},
+	"4,900,000 words":          func() string { return "[" + strings.Repeat("a,", 4_900_000) + "a]" },
+	"499,000 words":            func() string { return "[" + strings.Repeat("a,", 499_000) + "a]" },
+	"249,000 keys":             func() string { return "{" + numbered("k%d,", 249_000) + "a}" },
+	"249,000 long keys":        func() string { return rolloutHeader + "  {" + numbered("k%064d,", 249_000) + "a}" },
+	"keys with anchors":        func() string { return "{" + numbered("&a%[1]d k%020[1]d,", 249_000) + "a}" },
+	"explicit keys":            func() string { return "[" + strings.Repeat("?a,", 166_000) + "a]" },
+	"empty documents":          func() string { return strings.Repeat("---\n{}\n", 370_000) },
+	"documents of no kind":     func() string { return numbered("---\nmetadata:\n  name: c%d\n", 1_600_000) },
+	"unknown fields":           func() string { return rolloutHeader + numbered("  field%055d: a\n", 249_000) },
+	"repeated clusters":        func() string { return rolloutHeader + "  clusters: [" + strings.Repeat("a,", 499_000) + "a]" },
+	"bad selectors":            func() string { return rolloutHeader + "  selectors: [" + strings.Repeat("=,", 499_000) + "=]" },
+	"empty stages":             func() string { return rolloutHeader + "  stages: [" + strings.Repeat("{},", 249_000) + "{}]" },
+	"JSON pairs":               func() string { return "{" + numbered(`"k%d":1,`, 249_000) + `"k":1}` },
+	"one long word":            func() string { return "kind: " + strings.Repeat("a", 16<<20-10) },
+	"comments":                 func() string { return strings.Repeat("---\n#\n\n#\n\n#\n", 4_000_000) + "a" },
+	"anchors":                  func() string { return numbered("---\n&a%d [[[[]]]]\n", 990_000) + "---\na" },
+	"one list of objects":      func() string { return numbered("- metadata:\n    name: c%d\n", 1_600_000) },
+	"one JSON list":            func() string { return `{"items":[` + numbered(`{"metadata":{"name":"c%d"}},`, 1_600_000) + "{}]}" },
+	"long keys after comments": func() string { return manyComments() + "---\n{" + numbered("k%064d,", 249_000) + "a}" },
 	"good events, then a word": func() string {
 		return numbered(`{"type":"ADDED","object":{"kind":"Node","metadata":{"name":"n%d"}}}`, 900_000) + `["a"]`
 	},
@@ -65,7 +66,7 @@ var badFiles = map[string]func() string{
 	},
 	"a template under long keys": func() string {
 		long := strings.Repeat("k", 1000)
-		return "apiVersion: refit.dev/v1\nkind: Catalog\nspec: {versions: [{machineTemplates: {" + long + ": {" + numbered("k%029d,", 499_000) + "a}}}]}"
+		return manyComments() + "---\napiVersion: refit.dev/v1\nkind: Catalog\nspec: {versions: [{machineTemplates: {" + long + ": {" + numbered("k%063d,", 249_000) + "a}}}]}"
 	},
 	"good large Nodes, then a word": func() string {
 		return numbered("- {kind: Node, metadata: {name: n%d}, a: ["+strings.Repeat("{a: b},", 120_000)+"]}\n", 13) + "- a"

@@ -54,6 +54,15 @@ func (d *decoder) warn(path, format string, args ...any) {
 	}
 }
 
+// maxRecordedLines limits the memory of an Origin. A fault in a field past it gets the line of the field around it.
+const maxRecordedLines = 150_000
+
+func (d *decoder) recordLine(path string, line int) {
+	if len(d.lines) < maxRecordedLines {
+		d.lines[path] = line
+	}
+}
+
 func (d *decoder) decode(node *yaml.Node, into any, path string) {
 	d.value(node, reflect.ValueOf(into).Elem(), path)
 }
@@ -63,7 +72,7 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, path string) {
 		return
 	}
 	if d.lines[path] == 0 {
-		d.lines[path] = node.Line
+		d.recordLine(path, node.Line)
 	}
 	node = resolve(node)
 	if isNull(node) && into.Type() == reflect.TypeFor[Selector]() && !strings.HasSuffix(path, "]") {
@@ -186,7 +195,7 @@ func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, path string) {
 			d.fail(path, "a key must not contain a NUL character")
 		}
 		item := reflect.New(into.Type().Elem()).Elem()
-		d.value(entry.value, item, entry.path)
+		d.value(entry.value, item, join(path, entry.key))
 		into.SetMapIndex(reflect.ValueOf(entry.key), item)
 	}
 }
@@ -201,11 +210,11 @@ func (d *decoder) object(node *yaml.Node, into reflect.Value, path string) {
 		i := slices.Index(allowed, entry.key)
 		switch {
 		case i >= 0:
-			d.value(entry.value, into.Field(i), entry.path)
+			d.value(entry.value, into.Field(i), join(path, entry.key))
 		case !isLenient:
-			d.fail(entry.path, "unknown field; allowed here: %s", strings.Join(allowed, ", "))
+			d.fail(join(path, entry.key), "unknown field; allowed here: %s", strings.Join(allowed, ", "))
 		case spelling(entry.key, allowed) != "":
-			d.fail(entry.path, "must be spelt %s", spelling(entry.key, allowed))
+			d.fail(join(path, entry.key), "must be spelt %s", spelling(entry.key, allowed))
 		}
 	}
 }
@@ -214,8 +223,8 @@ const unsupportedMessage = "is not supported by this version of Refit"
 
 // entry is one key of a mapping, with its value.
 type entry struct {
-	key, path string
-	value     *yaml.Node
+	key   string
+	value *yaml.Node
 }
 
 // entries lists a mapping's keys, followed by those that it merges in with <<.
@@ -231,17 +240,17 @@ func (d *decoder) entries(node *yaml.Node, path string) []entry {
 			continue
 		}
 		at := join(path, key.Value)
-		d.lines[at] = key.Line
+		d.recordLine(at, key.Line)
 		if first, repeated := lines[key.Value]; repeated {
 			d.fail(at, "is given twice, first on line %d", first)
 			continue
 		}
 		lines[key.Value] = key.Line
-		own = append(own, entry{key.Value, at, value})
+		own = append(own, entry{key.Value, value})
 	}
 	for _, inherited := range merged {
 		if line, overridden := lines[inherited.key]; overridden {
-			d.lines[inherited.path] = line
+			d.recordLine(join(path, inherited.key), line)
 			continue
 		}
 		lines[inherited.key] = inherited.value.Line
@@ -282,15 +291,19 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
-// maxKeyInPath is more than a label's key may have. A longer key is cut, because each field under it repeats its path.
-const maxKeyInPath = 320
+// Each field repeats the path to it, so a path with a very long key is shortened.
+const (
+	maxParentPath = 100
+	// maxKeyInPath is more than a label's key may have.
+	maxKeyInPath = 320
+)
 
 func join(path, key string) string {
 	key = shortened(key, maxKeyInPath)
 	if path == "" {
 		return key
 	}
-	return path + "." + key
+	return shortened(path, maxParentPath) + "." + key
 }
 
 func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }

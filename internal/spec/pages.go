@@ -16,7 +16,8 @@ import (
 // bracket. That is then left open, and the parser refuses the page.
 
 const (
-	pageBytes = 256 << 10
+	// pageBytes keeps a page of small objects far below the limits on one object.
+	pageBytes = 128 << 10
 	// maxListFields is the most text that a list may have before or after its items, since each page repeats it.
 	maxListFields = 16 << 10
 	// maxPagedDepth allows for lists that were gathered in a list.

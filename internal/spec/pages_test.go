@@ -137,3 +137,9 @@ func TestFaultsBetweenTheDocumentsOfALargeFileAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesThatAreLeftOutCountTowardsTheLimit(t *testing.T) {
+	if faults := refused(t, "{"+strings.Repeat("a,", 251_000)+"a}"); !strings.Contains(faults.Error(), "limit of 500,000") {
+		t.Errorf("got %.300v", faults)
+	}
+}

@@ -85,13 +85,17 @@ type pageParser struct {
 
 func (p *pageParser) parse(page page) Faults {
 	text, fileLine := page.text()
+	tooLarge := Faults{{File: p.file, Line: page[len(page)/2].line,
+		Message: "has more than the limit of 500,000 keys and values, or 16 MiB, in one document or object: split it"}}
 	if isLarge(text) {
-		return Faults{{File: p.file, Line: page[len(page)/2].line,
-			Message: "has more than the limit of 500,000 keys and values, or 16 MiB, in one document or object: split it"}}
+		return tooLarge
 	}
+	overLimit := false
 	visit := func(value *yaml.Node) bool {
+		// The estimate misses values that are left out, as in {a, b}, so it may be half of the truth.
+		overLimit = treeSize(value) > maxObjectNodes
 		renumber(value, fileLine)
-		p.stopped = !p.visit(value)
+		p.stopped = overLimit || !p.visit(value)
 		return !p.stopped
 	}
 	var faults Faults
@@ -99,6 +103,9 @@ func (p *pageParser) parse(page page) Faults {
 		faults = eachJSONValue(p.file, text, visit)
 	} else {
 		faults = eachYAMLValue(p.file, text, &p.aliasBudget, visit)
+	}
+	if overLimit {
+		return tooLarge
 	}
 	for i := range faults {
 		faults[i].Line = fileLine(faults[i].Line)
@@ -125,6 +132,14 @@ func eachYAMLValue(file string, text []byte, aliasBudget *int, visit func(*yaml.
 			return nil
 		}
 	}
+}
+
+func treeSize(node *yaml.Node) int {
+	size := 1
+	for _, child := range node.Content {
+		size += treeSize(child)
+	}
+	return size
 }
 
 // isLarge reports whether a text is too much to be parsed at once.
