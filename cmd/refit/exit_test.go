@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/refit-fleet/refit/internal/control"
@@ -58,4 +61,15 @@ func TestAFaultInTheFlagsNamesTheFlag(t *testing.T) {
 			testenv.Equal(t, faults[0].Field, c.want)
 		})
 	}
+}
+
+func TestACommandThatIsInterruptedWhileItStartsSaysSo(t *testing.T) {
+	t.Parallel()
+	interrupted, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	var stderr strings.Builder
+	a := &app{stdout: io.Discard, stderr: &stderr}
+	status := a.execute(interrupted, []string{"status", "--detailed-exit-codes", "--database-url", testenv.NewDatabase(t).URL})
+	testenv.Equal(t, status, exitInterrupted)
+	testenv.Equal(t, stderr.String(), "refit: interrupted\n")
 }

@@ -42,6 +42,10 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		// Whatever was under way has not failed, so it is not named.
+		err = exitError{status: exitInterrupted, cause: errors.New("interrupted")}
+	}
 	a.printError(command, err)
 	if !a.parsed {
 		a.sayf("See `%s --help`.", command.CommandPath())

@@ -35,7 +35,8 @@ left something on a hub. It needs the database itself, as the role that owns the
 				return usagef("prune needs the database itself, and not a server: pass --database-url")
 			}
 			if !a.hasDatabase() {
-				return usagef("the state folder has no database to prune: pass --database-url or --state-dir")
+				folder, _ := a.stateFolder() // with none, there is no database either
+				return usagef("there is no database to prune in %q: pass --database-url, or another --state-dir", folder)
 			}
 			if dryRun {
 				return a.showPrunable(command.Context(), limit)

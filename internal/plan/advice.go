@@ -35,7 +35,7 @@ var advice = map[ReasonCode]string{
 	ReasonAborted:           afterEarlyEnd,
 	ReasonRejected:          "Change what the approver objected to. `refit retry ROLLOUT` then asks again.",
 	ReasonDependencyFailed:  "Get the rollout that it depends on to end well, then run `refit retry ROLLOUT`.",
-	ReasonSurveyFailed:      "Find the cause with `refit doctor`, then run `refit retry ROLLOUT`.",
+	ReasonSurveyFailed:      "If the rollout is wrong, correct it and apply it again. Otherwise check the source with `refit doctor`, then run `refit retry ROLLOUT`.",
 	ReasonInvalidSelection:  "Compare the rollout with `refit get clusters`, correct it, and apply it again.",
 	ReasonCleanupIncomplete: "Mend what keeps the objects, then run `refit cleanup ROLLOUT`.",
 }

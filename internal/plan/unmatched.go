@@ -58,7 +58,7 @@ func (m *matcher) selector(origin spec.Origin, field string, selector spec.Selec
 		return
 	}
 	if !m.any(selector.Matches) {
-		m.warnings = append(m.warnings, origin.Fault(field, "%s selects none of the %d known clusters", selector, len(m.clusters)).String())
+		m.warnings = append(m.warnings, origin.Fault(field, "%s selects none of the %d known clusters, by their labels as last recorded", selector, len(m.clusters)).String())
 		return
 	}
 	for _, term := range selector.Requirements() {

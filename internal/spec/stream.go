@@ -203,9 +203,10 @@ var syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 var syntaxHints = map[string]string{
 	"cannot start any token":         "indent with spaces, not tabs; remove any ``` fence; quote a value that starts with @ or %",
 	"expected <document start>":      "if two outputs are joined here, put a line with --- between them",
-	"could not find expected ':'":    "if two outputs are joined here, put a line with --- between them",
-	"did not find expected key":      "check the indentation of the block that starts here",
-	"did not find expected ','":      "check the brackets that open here, and that the file was not cut short",
+	"could not find expected ':'":    "a colon may be missing; if YAML and JSON are joined here, put a line with --- between them",
+	"did not find expected key":      "check the indentation and the quotes of the block after this line",
+	"did not find expected ','":      "check the brackets, commas and colons after this line, and that the file was not cut short",
+	"unexpected end of stream":       "an earlier quote may not be closed, or the file was cut short",
 	"unknown anchor":                 "define it first; in a very large file, do so in the same object",
 	"mapping values are not allowed": "check the indentation, and that each colon is followed by a plain space, not a no-break one",
 }
