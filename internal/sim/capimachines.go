@@ -53,6 +53,9 @@ func (p *pass) roll(ctx context.Context, unit *kube.Object) error {
 		}
 		p.lookAgain(atOnce)
 		return p.addMachine(ctx, unit)
+	case outdated < 0 && len(machines) > p.Replicas:
+		// A create whose reply was lost has been repeated.
+		return cache.remove(ctx, machines[len(machines)-1])
 	case outdated < 0:
 		return nil
 	case kube.Map(machines[outdated].Object, "metadata", "annotations")[capiGroup+"/paused"] != nil:
