@@ -125,10 +125,11 @@ func TestWhatIsMissingIsNamedBeforeAnythingIsWritten(t *testing.T) {
 		more, reason string
 		arrange      func(f ocmFixture)
 	}{
-		"policy":  {more: "\n  target: {policies: [$F/platform, $F/nope]}", reason: "policy $F/nope does not exist"},
-		"cluster": {more: "\n  clusters: [$F-a, nope]", reason: `cluster "nope" is not in any`},
-		"canary":  {more: "\n  strategy: {canaries: [nope]}", reason: `canary "nope" is not among`},
-		"matches": {more: "\n  selectors: [nobody=has-this]", reason: "selects no cluster"},
+		"policy with no namespace": {more: "\n  target: {policies: [nope]}", reason: "policy nope does not exist"},
+		"policy":                   {more: "\n  target: {policies: [$F/platform, $F/nope]}", reason: "policy $F/nope does not exist"},
+		"cluster":                  {more: "\n  clusters: [$F-a, nope]", reason: `cluster "nope" is not in any`},
+		"canary":                   {more: "\n  strategy: {canaries: [nope]}", reason: `canary "nope" is not among`},
+		"matches":                  {more: "\n  selectors: [nobody=has-this]", reason: "selects no cluster"},
 		"set binding": {reason: "namespace $F has no ManagedClusterSetBinding", arrange: func(f ocmFixture) {
 			f.PauseHub(true)
 			binding, err := f.Hub.Client.Get(f.t.Context(), sim.ClusterSetBindings, f.Name, "global")

@@ -44,6 +44,33 @@ func TestAJobForOneClusterListsNothing(t *testing.T) {
 	f.Expect("1.32.9, 1.33.4", `select version from version_history where cluster like '%/a' order by first_seen`)
 }
 
+func TestAPolicyJobForOneClusterReadsNothingOfTheOthers(t *testing.T) {
+	for _, enforce := range []string{"Override", "Copy"} {
+		t.Run(enforce, func(t *testing.T) {
+			f := newOCMFixture(t, twoPolicies, named("a", old), named("b", old))
+			var wideLists testenv.Buffer
+			f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
+				if testenv.IsList(r) && !strings.Contains(r.URL.Path, "/namespaces/") {
+					_, _ = wideLists.Write([]byte(r.URL.String() + "\n"))
+				}
+				hub.ServeHTTP(out, r)
+			})
+			f.startScheduler()
+			config := f.workerConfig()
+			config.Sweep = time.Hour // its search for orphans does list the hub
+			f.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
+			f.Await("2", `select count(*) from cluster_states where cluster like $1`, "%/"+f.Name+"-%")
+			filling := wideLists.String()
+			testenv.Contains(t, filling, "/managedclusters?")
+
+			f.apply(rollout("r", bothPolicies(enforce)+"\n  clusters: [$F-a]"))
+			f.awaitEnd("r", plan.RunSucceeded, "")
+			testenv.Equal(t, strings.TrimPrefix(wideLists.String(), filling), "")
+			f.Expect("1", `select upgraded from run_history`)
+		})
+	}
+}
+
 func TestASurveyGoesByTheHubThoughTheWatchesAreSilent(t *testing.T) {
 	for name, selection := range map[string]string{"by name": "clusters: [a]", "by label": "selectors: [chosen]"} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/sim"
@@ -88,4 +91,24 @@ func TestARoleThatCannotReadPolicySetsStillUpgrades(t *testing.T) {
 	f.apply(rollout("r", bothPolicies("Override")))
 	f.awaitEnd("r", plan.RunSucceeded, "")
 	testenv.Equal(t, f.Enforced(f.Full("a")), []string{"platform", "operators"})
+}
+
+func TestAPolicyNameThatTwoNamespacesHaveMeansTheOneThatIsPlaced(t *testing.T) {
+	policies := []sim.Policy{{Name: testenv.Unique("shared"), Version: "1.33.4"}}
+	f := newOCMFixture(t, policies, named("a", old))
+	other := testenv.NewFleet(t, policies, named("a", old))
+	// The simulator writes no status to a root.
+	for _, fleet := range []*testenv.Fleet{f.Fleet, other} {
+		placed := []byte(fleet.Expand(`{"status": {"status": [{"clustername": "$F-a"}]}}`))
+		roots := f.Hub.API.Resource(sim.Policies.GroupVersionResource).Namespace(fleet.Name)
+		_, err := roots.Patch(t.Context(), policies[0].Name, types.MergePatchType, placed, metav1.PatchOptions{}, "status")
+		testenv.Must(t, err)
+	}
+	target := "\n  target: {policies: [" + policies[0].Name + "]}"
+	f.start()
+	f.apply(rollout("both", target+"\n  clusters: [$F-a, "+other.Full("a")+"]"))
+	f.awaitEnd("both", plan.RunFailed, "give its namespace")
+	f.apply(rollout("one", target))
+	f.awaitEnd("one", plan.RunSucceeded, "")
+	f.Expect("enforce "+f.Name+"/"+policies[0].Name, `select step from step_history`)
 }

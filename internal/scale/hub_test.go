@@ -30,21 +30,16 @@ type largeHub struct {
 	kubeconfig string
 	clusters   int
 	lists      atomic.Int64
-	// patched gets the time of a write, if it has room.
-	patched chan time.Time
+	// written gets the time of a write, if it has room.
+	written chan time.Time
 }
 
 func newLargeHub(b *testing.B, clusters int) *largeHub {
 	fleet := testenv.NewWorkloads(b, sim.Newest,
 		sim.Workload{Name: original, Version: "v1.32.0", Replicas: machinesInUnit, Pools: []string{""}, Labels: map[string]string{"site": "site-0"}})
-	h := &largeHub{clusters: clusters, patched: make(chan time.Time, 1)}
+	h := &largeHub{clusters: clusters, written: make(chan time.Time, 1)}
 	h.kubeconfig = testenv.Proxy(b, fleet.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
-		if r.Method == http.MethodPatch {
-			select {
-			case h.patched <- time.Now():
-			default:
-			}
-		}
+		noteWrite(r, h.written)
 		if !testenv.IsList(r) {
 			hub.ServeHTTP(out, r)
 			return
@@ -55,8 +50,30 @@ func newLargeHub(b *testing.B, clusters int) *largeHub {
 	return h
 }
 
+// noteWrite sends the time of a write, if the channel has room. A review of permissions writes nothing.
+func noteWrite(r *http.Request, written chan<- time.Time) {
+	if r.Method == http.MethodGet || strings.HasPrefix(r.URL.Path, "/apis/authorization.k8s.io/") {
+		return
+	}
+	select {
+	case written <- time.Now():
+	default:
+	}
+}
+
+// askForList returns the hub's answer, and the list that is in it. That has no metadata if the hub refused.
+func askForList(r *http.Request, hub http.Handler) (page list, answer *httptest.ResponseRecorder) {
+	r.Header.Del("Accept-Encoding")
+	answer = httptest.NewRecorder()
+	hub.ServeHTTP(answer, r)
+	if answer.Code != http.StatusOK || json.Unmarshal(answer.Body.Bytes(), &page) != nil {
+		return list{}, answer
+	}
+	return page, answer
+}
+
 type list struct {
-	Metadata map[string]string `json:"metadata"`
+	Metadata map[string]any    `json:"metadata"`
 	Items    []json.RawMessage `json:"items"`
 }
 
@@ -64,11 +81,8 @@ type list struct {
 func (h *largeHub) serveList(out http.ResponseWriter, r *http.Request, hub http.Handler, namespace string) {
 	first, _ := strconv.Atoi(r.URL.Query().Get("continue")) // the first page has none
 	r.URL.RawQuery = "fieldSelector=metadata.namespace%3D" + namespace
-	r.Header.Del("Accept-Encoding")
-	answer := httptest.NewRecorder()
-	hub.ServeHTTP(answer, r)
-	var originals list
-	if answer.Code != http.StatusOK || json.Unmarshal(answer.Body.Bytes(), &originals) != nil {
+	originals, answer := askForList(r, hub)
+	if originals.Metadata == nil {
 		http.Error(out, answer.Body.String(), answer.Code)
 		return
 	}

@@ -2,9 +2,13 @@ package scale
 
 import (
 	"fmt"
+	"maps"
+	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/sim"
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
@@ -47,10 +51,42 @@ func BenchmarkAJobForOneClusterOf3000(b *testing.B) {
 	for patch := 1; b.Loop(); patch++ {
 		began := time.Now()
 		in.run(0, "submit", original, "--to", fmt.Sprint("1.32.", patch), "--wait")
-		slowest = max(slowest, (<-hub.patched).Sub(began))
+		slowest = max(slowest, (<-hub.written).Sub(began))
 	}
 	b.ReportMetric(float64(slowest.Milliseconds()), "first-write-ms")
 	b.ReportMetric(float64(hub.lists.Load()-listsBefore), "lists")
+}
+
+// Each iteration takes another cluster. The policy is named without its namespace, so it has to be searched for.
+func BenchmarkAPolicyJobForOneClusterOf3000(b *testing.B) {
+	fleet := testenv.NewFleet(b, []sim.Policy{{Name: "platform"}}, testenv.Spokes(3000, sim.Spoke{Version: "1.32.9"})...)
+	var listed atomic.Int64
+	written := make(chan time.Time, 1)
+	in := newInstallation(b, testenv.Proxy(b, fleet.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
+		noteWrite(r, written)
+		if !testenv.IsList(r) {
+			hub.ServeHTTP(out, r)
+			return
+		}
+		page, answer := askForList(r, hub)
+		listed.Add(int64(len(page.Items)))
+		maps.Copy(out.Header(), answer.Header())
+		out.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(out) // the client sees a failure
+	}))
+	in.apply(`Source hub {driver: ocm, context: hub}`)
+	in.startScheduler()
+	in.start("worker")
+	in.Await("3000", `select count(*) from cluster_states`)
+	listedBefore := listed.Load()
+	var slowest time.Duration
+	for i := 1; b.Loop(); i++ {
+		began := time.Now()
+		in.run(0, "submit", fleet.Full(fmt.Sprintf("c%02d", i)), "--policy", "platform", "--wait")
+		slowest = max(slowest, (<-written).Sub(began))
+	}
+	b.ReportMetric(float64(slowest.Milliseconds()), "first-write-ms")
+	b.ReportMetric(float64(listed.Load()-listedBefore)/float64(b.N), "listed-objects/op")
 }
 
 // One iteration is the survey of a rollout of all the clusters.

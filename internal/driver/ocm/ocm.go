@@ -28,9 +28,6 @@ const (
 	rootPolicyLabel = PolicyGroup + "/root-policy"
 	// stepLabel is the label that a run's Placements select.
 	stepLabel = spec.LabelPrefix + "step"
-
-	// idleWatch is how long the replicas of a policy are watched after the last look at them.
-	idleWatch = 5 * time.Minute
 )
 
 var (
@@ -54,7 +51,7 @@ type policyDriver struct {
 	*driver.Hub
 	// namespaces are where policies are looked for; one empty name for everywhere.
 	namespaces    []string
-	watchReplicas func(kube.View[replica]) *kube.Cache[replica]
+	watchReplicas func(kube.Query) *kube.Cache[replica]
 	stop          context.CancelFunc
 	clusters      *kube.Cache[managedCluster]
 	writer        driver.Writer
@@ -73,8 +70,13 @@ func New(hub *driver.Hub, source spec.Source) driver.Driver {
 	if len(d.namespaces) == 0 {
 		d.namespaces = []string{""}
 	}
-	d.watchReplicas = func(view kube.View[replica]) *kube.Cache[replica] {
-		return kube.Follow(ctx, hub.Client, &hub.Signals, view)
+	d.watchReplicas = func(query kube.Query) *kube.Cache[replica] {
+		return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[replica]{
+			Resource: policies,
+			Query:    query,
+			Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) },
+			Trim:     func(object *kube.Object, old *replica) replica { return trimReplica(object, old, time.Now()) },
+		})
 	}
 	d.clusters = kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[managedCluster]{
 		Resource: managedClusters,
@@ -121,77 +123,4 @@ func explainUnserved(err error) error {
 		return driver.Refusef("this is not an Open Cluster Management hub with the policy framework: %w", err)
 	}
 	return err
-}
-
-// watchedPolicy is the replicas of one policy or copy and, once read, its root.
-type watchedPolicy struct {
-	replicas *kube.Cache[replica]
-	idle     *time.Timer
-
-	mu     sync.Mutex
-	root   rootPolicy
-	readAt time.Time
-}
-
-// policy starts to watch a policy's replicas if nobody is. The roots are never
-// watched: each lists every cluster in its status, so each event would grow
-// with the fleet.
-func (d *policyDriver) policy(ref policyRef) *watchedPolicy {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if watched := d.watched[ref]; watched != nil && watched.idle.Stop() {
-		watched.idle.Reset(idleWatch)
-		return watched
-	}
-	watched := &watchedPolicy{replicas: d.watchReplicas(kube.View[replica]{
-		Resource: policies,
-		Query:    kube.Query{Labels: rootPolicyLabel + "=" + ref.replicaName()},
-		Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) },
-		Trim:     func(object *kube.Object, old *replica) replica { return trimReplica(object, old, time.Now()) },
-	})}
-	watched.idle = time.AfterFunc(idleWatch, func() {
-		watched.replicas.Stop()
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.watched[ref] == watched {
-			delete(d.watched, ref)
-		}
-	})
-	d.watched[ref] = watched
-	return watched
-}
-
-// root returns a policy's root as read no longer than maxAge ago.
-func (d *policyDriver) root(ctx context.Context, ref policyRef, maxAge time.Duration) (rootPolicy, error) {
-	watched := d.policy(ref)
-	watched.mu.Lock()
-	defer watched.mu.Unlock()
-	if time.Since(watched.readAt) <= maxAge {
-		return watched.root, nil
-	}
-	root, err := d.readRoot(ctx, ref)
-	if err == nil {
-		watched.root = root
-		watched.readAt = time.Now()
-	}
-	return root, err
-}
-
-func (d *policyDriver) readRoot(ctx context.Context, ref policyRef) (rootPolicy, error) {
-	object, err := d.Get(ctx, policies, ref.namespace, ref.name)
-	switch {
-	case kube.Missing(err):
-		return rootPolicy{policyRef: ref}, nil
-	case err != nil:
-		return rootPolicy{}, err
-	}
-	return trimRoot(object), nil
-}
-
-func (d *policyDriver) rememberRoot(root rootPolicy) {
-	watched := d.policy(root.policyRef)
-	watched.mu.Lock()
-	defer watched.mu.Unlock()
-	watched.root = root
-	watched.readAt = time.Now()
 }

@@ -102,13 +102,13 @@ func (d *policyDriver) placementAtJob(ctx context.Context, job driver.Job, read 
 }
 
 func (d *policyDriver) read(ctx context.Context, job driver.Job, policy policyRef) (read reading, err error) {
-	read.original, err = d.replica(ctx, policy, job.Cluster.Name)
+	read.original, err = d.policy(policy).replicas.get(ctx, job.Cluster.Name)
 	if err != nil {
 		return read, err
 	}
 	if slices.Contains(job.Tried, policy.step().String()) && job.Target.Enforce == spec.EnforceCopy {
 		copied := runObject(job.Owner, policy)
-		read.copied, err = d.replica(ctx, copied, job.Cluster.Name)
+		read.copied, err = d.policy(copied).replicas.get(ctx, job.Cluster.Name)
 		if err != nil {
 			return read, err
 		}
@@ -124,20 +124,10 @@ func (d *policyDriver) read(ctx context.Context, job driver.Job, policy policyRe
 	return read, err
 }
 
-func (d *policyDriver) replica(ctx context.Context, policy policyRef, cluster string) (*replica, error) {
-	replicas := d.policy(policy).replicas
-	err := replicas.Ready(ctx)
-	if found, exists := replicas.Get(cluster, policy.replicaName()); exists {
-		return &found, err
-	}
-	return nil, err
-}
-
 // Reread implements driver.Upgrader.
 func (d *policyDriver) Reread(ctx context.Context, job driver.Job) error {
 	for _, name := range allPolicies(job.Goal) {
-		policy := parsePolicyRef(name)
-		if err := d.policy(policy).replicas.Reread(ctx, job.Cluster.Name, policy.replicaName()); err != nil {
+		if err := d.policy(parsePolicyRef(name)).replicas.reread(ctx, job.Cluster.Name); err != nil {
 			return err
 		}
 	}

@@ -74,8 +74,9 @@ func (d *policyDriver) surveyCluster(ctx context.Context, request driver.Request
 	for _, root := range roots {
 		all = append(all, root.String())
 		read := reading{root: root}
-		if original, exists := d.policy(root.policyRef).replicas.Get(cluster.Name, root.replicaName()); exists {
-			read.original = &original
+		read.original, err = d.policy(root.policyRef).replicas.get(ctx, cluster.Name)
+		if err != nil {
+			return found, err
 		}
 		placement := isPlaced
 		if read.original == nil && !slices.Contains(request.Pinned[ref.ID()].Policies, root.String()) {
@@ -124,18 +125,12 @@ func (d *policyDriver) refresh(ctx context.Context, request driver.Request) ([][
 	return candidates, group.Wait()
 }
 
-// replicaRefresher reads a policy's replicas, each of which is in the namespace of its cluster.
 func (d *policyDriver) replicaRefresher(policy policyRef) driver.Refresher {
 	replicas := d.policy(policy).replicas
 	return driver.Refresher{
 		Cached: driver.RefresherOf(d.Source, d.clusters).Cached,
-		Reread: func(ctx context.Context, cluster fleet.Ref) error {
-			if err := replicas.Ready(ctx); err != nil {
-				return err
-			}
-			return replicas.Reread(ctx, cluster.Name, policy.replicaName())
-		},
-		Relist: replicas.Relist,
+		Reread: func(ctx context.Context, cluster fleet.Ref) error { return replicas.reread(ctx, cluster.Name) },
+		Relist: replicas.relist,
 	}
 }
 
@@ -210,12 +205,9 @@ func resolve(target spec.Target, candidates [][]rootPolicy, selected []managedCl
 }
 
 func (d *policyDriver) rootsNamed(ctx context.Context, ref policyRef) (roots []rootPolicy, err error) {
-	namespaces := d.namespaces
-	if ref.namespace != "" {
-		if !d.coversNamespace(ref.namespace) {
-			return nil, driver.Refusef("policy %s is outside the source's namespaces: %s", ref, strings.Join(d.namespaces, ", "))
-		}
-		namespaces = []string{ref.namespace}
+	namespaces, err := d.namespacesToSearch(ctx, ref)
+	if err != nil {
+		return nil, err
 	}
 	for _, namespace := range namespaces {
 		query := kube.Query{Namespace: namespace, Name: ref.name, Labels: "!" + rootPolicyLabel}
@@ -224,6 +216,25 @@ func (d *policyDriver) rootsNamed(ctx context.Context, ref policyRef) (roots []r
 		}
 	}
 	return roots, nil
+}
+
+// namespacesToSearch lists where a policy may be. An empty name stands for everywhere.
+func (d *policyDriver) namespacesToSearch(ctx context.Context, ref policyRef) (namespaces []string, err error) {
+	switch {
+	case ref.namespace != "" && !d.coversNamespace(ref.namespace):
+		return nil, driver.Refusef("policy %s is outside the source's namespaces: %s", ref, strings.Join(d.namespaces, ", "))
+	case ref.namespace != "":
+		return []string{ref.namespace}, nil
+	case d.namespaces[0] != "":
+		return d.namespaces, nil
+	}
+	// To search everywhere, an API server may read every replica from etcd. So its cache is asked first.
+	query := kube.Query{Name: ref.name, Labels: "!" + rootPolicyLabel, MayBeStale: true}
+	_, err = d.Each(ctx, policies, query, func(object *kube.Object) { namespaces = append(namespaces, object.GetNamespace()) })
+	if len(namespaces) == 0 {
+		return d.namespaces, err
+	}
+	return namespaces, err
 }
 
 // choose settles a name that several namespaces have by where the policies are placed.
