@@ -41,30 +41,30 @@ func (a *app) readDocuments(paths []string) (read documents, err error) {
 	if err != nil {
 		return read, err
 	}
-	restore := collectEagerly()
-	read.Set, err = spec.Parse(files...)
-	restore()
-	if err != nil {
-		return read, err
-	}
-	for _, file := range files {
-		read.files = append(read.files, api.File{Name: file.Name, Data: file.Data})
-	}
 	checks := a.checkRunner()
 	if a.server != "" {
 		checks.Endpoints = endpoint.File{} // the server judges the names by its own list
 	}
-	faults, unverified := checks.Validate(read.Set)
+	restore := collectEagerly()
+	set, unverified, err := checks.Parse(files...)
+	restore()
+	if err != nil {
+		return read, err
+	}
+	read.Set = set
+	for _, file := range files {
+		read.files = append(read.files, api.File{Name: file.Name, Data: file.Data})
+	}
 	if a.server != "" {
 		unverified = nil
 	}
 	for _, warning := range slices.Concat(read.Warnings, unverified) {
 		a.sayf("Warning: %s", warning)
 	}
-	if len(read.All()) == 0 {
+	if read.IsEmpty() {
 		return read, spec.Faults{{File: strings.Join(paths, ", "), Message: "holds no document"}}
 	}
-	return read, faults.Err()
+	return read, nil
 }
 
 // collectEagerly keeps the collector close behind a parser, which makes as much garbage as it keeps.

@@ -35,15 +35,14 @@ func (d Documents) read(local Local) (set spec.Set, warnings []string, err error
 	for _, file := range d.Files {
 		files = append(files, spec.File{Name: file.Name, Data: append([]byte(file.Text), file.Data...)})
 	}
-	set, err = spec.Parse(files...)
+	set, unverified, err := local.Checks.Parse(files...)
 	if err != nil {
 		return set, nil, err
 	}
-	faults, unverified := local.Checks.Validate(set)
 	for _, warning := range unverified {
 		warnings = append(warnings, warning.String())
 	}
-	return set, warnings, faults.Err()
+	return set, warnings, nil
 }
 
 // ApplyRequest is documents to store together.

@@ -53,7 +53,10 @@ var badFiles = map[string]func() string{
 		return numbered(`{"type":"ADDED","object":{"kind":"Node","metadata":{"name":"n%d"}}}`, 900_000) + `["a"]`
 	},
 	"good rollouts, then one again": func() string { return numbered(smallRollout, 230_000) + fmt.Sprintf(smallRollout, 0) },
-	"good Nodes, then one changed":  func() string { return numbered(smallNode, 710_000) + "- {kind: Node, metadata: {name: n0}, a: b}" },
+	"good rollouts, then a bad expression": func() string {
+		return numbered(smallRollout, 230_000) + "---\n{apiVersion: refit.dev/v1, kind: Check, metadata: {name: c}, spec: {objects: {apiVersion: v1, kind: Pod, cel: '>'}}}"
+	},
+	"good Nodes, then one changed": func() string { return numbered(smallNode, 710_000) + "- {kind: Node, metadata: {name: n0}, a: b}" },
 	"a ring of rollouts": func() string {
 		var text strings.Builder
 		for i := range 230_000 {

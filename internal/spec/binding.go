@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -24,7 +25,7 @@ func BindSources(rollout Document[Rollout], sources []Document[Source]) ([]strin
 	for i, name := range rollout.Spec.Sources {
 		switch {
 		case !slices.Contains(known, name):
-			fail(index("spec.sources", i), "there is no Source %q; there are: %s", name, strings.Join(known, ", "))
+			fail(index("spec.sources", i), "there is no Source %q; there are: %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		case !slices.Contains(suitable, name):
 			fail(index("spec.sources", i), "Source %q cannot take this target, which needs driver %s", name, drivers)
 		}

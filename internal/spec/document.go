@@ -108,6 +108,12 @@ func (s Set) All() []Named {
 		asNamed(s.Checks), asNamed(s.Rules), asNamed(s.Notifiers), asNamed(s.Rollouts))
 }
 
+// IsEmpty reports whether the set has no document.
+func (s Set) IsEmpty() bool {
+	return len(s.Sources)+len(s.Catalogs)+len(s.Releases)+len(s.Windows)+len(s.Freezes)+
+		len(s.Checks)+len(s.Rules)+len(s.Notifiers)+len(s.Rollouts) == 0
+}
+
 func asNamed[T Named](items []T) []Named {
 	all := make([]Named, len(items))
 	for i, item := range items {
@@ -126,21 +132,31 @@ func Overlay[S any](stored, given []Document[S]) []Document[S] {
 }
 
 // Parse reads files as one set. Its error is Faults.
-func Parse(files ...File) (Set, error) {
+func Parse(files ...File) (Set, error) { return ParseWith(noFaults, files...) }
+
+func noFaults(Set) Faults { return nil }
+
+// ParseWith is Parse with one more check. That gets each valid document once, as a set of its own.
+func ParseWith(check func(Set) Faults, files ...File) (Set, error) {
 	if AreLarge(files) {
-		if faults := eachDocument(files, func(Set) {}); len(faults) > 0 {
+		if faults := eachDocument(files, check); len(faults) > 0 {
 			return Set{}, faults
 		}
+		check = noFaults
 	}
 	var set Set
-	if faults := eachDocument(files, set.add); len(faults) > 0 {
+	faults := eachDocument(files, func(document Set) Faults {
+		set.add(document)
+		return check(document)
+	})
+	if len(faults) > 0 {
 		return Set{}, faults
 	}
 	return set, nil
 }
 
-// eachDocument passes each document to keep, as a set of its own, and returns the faults in and between them.
-func eachDocument(files []File, keep func(Set)) Faults {
+// eachDocument visits each valid document, and returns the faults in and between them all.
+func eachDocument(files []File, visit func(Set) Faults) Faults {
 	var faults Faults
 	relations := newRelations()
 	for _, file := range files {
@@ -150,7 +166,9 @@ func eachDocument(files []File, keep func(Set)) Faults {
 			d.document(object, &read)
 			slices.SortStableFunc(d.faults, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
 			read.Warnings = d.warnings
-			keep(read)
+			if len(d.faults) == 0 {
+				d.faults = visit(read)
+			}
 			return append(d.faults, relations.add(read, d.Origin)...)
 		})...)
 	}

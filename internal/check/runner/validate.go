@@ -7,6 +7,19 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
+// Parse is spec.Parse and Validate together, so that a large file is judged before it is kept.
+// It returns Validate's warnings beside the documents.
+func (r Runner) Parse(files ...spec.File) (set spec.Set, unverified spec.Faults, err error) {
+	set, err = spec.ParseWith(func(document spec.Set) spec.Faults {
+		faults, warnings := r.Validate(document)
+		if !unverified.Full() {
+			unverified = append(unverified, warnings...)
+		}
+		return faults
+	}, files...)
+	return set, unverified, err
+}
+
 // Validate judges what spec.Parse leaves out: the queries, expressions, paths and endpoint names
 // in some documents. It sends nothing and reads no secret. With no endpoints file it cannot judge an
 // endpoint's name, and gives a warning that says so.

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/refit-fleet/refit/internal/spec"
@@ -48,4 +50,22 @@ func TestWithNoEndpointsFileANameIsOnlyWarnedOf(t *testing.T) {
 	faults, warnings := Runner{}.Validate(spec.Set{Checks: parseChecks(t, `a {http: {endpoint: e, path: /may-upgrade}}`, `b {builtin: [drain]}`)})
 	testenv.Must(t, faults.Err())
 	testenv.Equal(t, warnings.Error(), "checks.yaml:4: spec.http.endpoint: was not verified, because this process has no --endpoints file")
+}
+
+func TestEachDocumentIsJudgedOnceHoweverLargeItsFile(t *testing.T) {
+	good := testenv.Documents(`Check a {http: {endpoint: e}}`)
+	bad := testenv.Documents(`Check b {objects: {apiVersion: v1, kind: Pod, cel: ">"}}`)
+	for name, padding := range map[string]string{"small": "", "large": strings.Repeat("\n---\n#"+strings.Repeat("a", 1<<20), 17)} {
+		t.Run(name, func(t *testing.T) {
+			file := spec.File{Name: "good.yaml", Data: []byte(good + padding)}
+			set, unverified, err := Runner{}.Parse(file)
+			testenv.Must(t, err)
+			testenv.Equal(t, []int{len(set.Checks), len(unverified)}, []int{1, 1})
+
+			_, _, err = Runner{}.Parse(file, spec.File{Name: "bad.yaml", Data: []byte(bad)})
+			faults, _ := errors.AsType[spec.Faults](err)
+			testenv.Equal(t, len(faults), 1)
+			testenv.Contains(t, faults.Error(), "spec.objects.cel: is not valid CEL")
+		})
+	}
 }
