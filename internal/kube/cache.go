@@ -94,6 +94,7 @@ func (c *Cache[T]) Ready(ctx context.Context) error {
 
 // Relist is like Ready, but lists the objects again, so that the cache holds everything
 // that was written before the call. If the first list is still running, it waits for that.
+// A list that was just made under Ahead also stands in for this one.
 func (c *Cache[T]) Relist(ctx context.Context) error {
 	if c.useListAhead(ctx) {
 		return c.Ready(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/driver/drivers"
 	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/plan"
 	"github.com/refit-fleet/refit/internal/spec"
 	"github.com/refit-fleet/refit/store"
 )
@@ -81,7 +82,7 @@ func (r *Resolver) Warm(ctx context.Context, warmer *drivers.Warmer, rollouts []
 	for _, rollout := range rollouts {
 		for _, source := range r.all {
 			if slices.Contains(rollout.Spec.Sources, source.Name()) {
-				warmer.Warm(ctx, r.config.Drivers, source.Document, rollout.Spec.Target)
+				warmer.Warm(ctx, r.config.Drivers, source.Document, driver.Request{Target: rollout.Spec.Target, Names: plan.OnlyNames(rollout.Spec)})
 			}
 		}
 	}

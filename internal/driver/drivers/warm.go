@@ -24,9 +24,9 @@ type warmDriver struct {
 	source spec.Source
 }
 
-// Warm starts to read what a survey for a target will need of a hub. Any failure is left for
+// Warm starts to read what the survey of a request will need of a hub. Any failure is left for
 // that survey to report. A source with no hub, or one that Git owns, is not read ahead.
-func (w *Warmer) Warm(ctx context.Context, opener Opener, source spec.Document[spec.Source], target spec.Target) {
+func (w *Warmer) Warm(ctx context.Context, opener Opener, source spec.Document[spec.Source], request driver.Request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if _, isOpen := w.waiting[source.Name()]; isOpen || !source.Spec.HasHub() || source.Spec.Git != nil {
@@ -40,8 +40,8 @@ func (w *Warmer) Warm(ctx context.Context, opener Opener, source spec.Document[s
 		w.waiting = map[string]warmDriver{}
 	}
 	w.waiting[source.Name()] = warmDriver{Driver: opened, source: source.Spec}
-	none := func(fleet.Cluster) bool { return false }
-	go func() { _, _ = opened.Survey(kube.Ahead(ctx), driver.Request{Target: target, Selects: none}) }()
+	request.Selects = func(fleet.Cluster) bool { return false }
+	go func() { _, _ = opened.Survey(kube.Ahead(ctx), request) }()
 }
 
 // Before returns an opener that hands out each warm driver once, and otherwise uses another.
