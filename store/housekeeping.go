@@ -17,11 +17,14 @@ where state = 'done' and (kind <> 'cleanup' or fault = '')
 
 const deleteOldReceiptsSQL = `delete from refit.receipts where at < refit.now() - $1::interval`
 
+// dependedOnSQL selects the name of each rollout that another waits for.
+const dependedOnSQL = `
+select need ->> 'name' as name from refit.rollouts, jsonb_array_elements(spec -> 'dependsOn') need where spec ? 'dependsOn'`
+
 // expireRequestsSQL forgets the rollouts that old ad-hoc requests became, and keeps only the
 // digests of the requests. One that someone has since changed with a document is a document.
 const expireRequestsSQL = `
-with needed as (
-    select need ->> 'name' as name from refit.rollouts, jsonb_array_elements(spec -> 'dependsOn') need where spec ? 'dependsOn'
+with needed as (` + dependedOnSQL + `
 ), expired as (
     select id, body
     from refit.requests q

@@ -34,8 +34,7 @@ var ErrNotOwner = errors.New("only the role that owns schema refit may prune his
 const selectPrunableRunsSQL = `
 with recursive named as (
     select name from refit.rollouts
-    union
-    select need ->> 'name' from refit.rollouts, jsonb_array_elements(spec -> 'dependsOn') need where spec ? 'dependsOn'
+    union ` + dependedOnSQL + `
 ), needed (id) as (
     select id from refit.runs where coalesce(finished_at, 'infinity') >= $1
     union select max(id) from refit.runs where rollout in (select name from named) group by rollout

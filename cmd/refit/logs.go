@@ -28,11 +28,7 @@ the view program_output with refit sql.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Rollout = args[0]
 			request.Cluster = args[1]
-			err := a.logs(command.Context(), request)
-			if err != nil && command.Context().Err() != nil {
-				return exitError{status: exitInterrupted}
-			}
-			return err
+			return a.logs(command.Context(), request)
 		},
 	}
 	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on printing until the cluster's job ends")

@@ -27,7 +27,7 @@ type untypedReader struct {
 
 func (r *untypedReader) fail(node *yaml.Node, format string, args ...any) {
 	if !r.faults.Full() {
-		r.faults = append(r.faults, Fault{File: r.file, Line: node.Line, Message: shortened(fmt.Sprintf(format, args...), maxMessage)})
+		r.faults = append(r.faults, place{file: r.file, line: node.Line}.fault("", fmt.Sprintf(format, args...)))
 	}
 }
 
