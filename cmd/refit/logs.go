@@ -28,7 +28,12 @@ the view program_output with refit sql.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Rollout = args[0]
 			request.Cluster = args[1]
-			return a.logs(command.Context(), request)
+			err := a.logs(command.Context(), request)
+			// Ctrl-C is the usual way to stop following, so it gets no message.
+			if err != nil && command.Context().Err() != nil {
+				return exitError{status: exitInterrupted}
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on printing until the cluster's job ends")

@@ -121,15 +121,10 @@ type Query struct {
 	Labels string
 	// Name is the only name to match, if it is set.
 	Name string
-	// MayBeStale lets the API server answer from its cache, as that stands.
-	MayBeStale bool
 }
 
 func (q Query) options() metav1.ListOptions {
 	options := metav1.ListOptions{LabelSelector: q.Labels}
-	if q.MayBeStale {
-		options.ResourceVersion = "0"
-	}
 	if q.Name != "" {
 		options.FieldSelector = "metadata.name=" + q.Name
 	}
