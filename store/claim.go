@@ -25,6 +25,8 @@ type Job struct {
 	Spec    spec.Rollout
 	Cluster fleet.Ref
 	Goal    fleet.Goal
+	// Alone is set if its run had no other job when it was claimed.
+	Alone bool
 	// Tried lists every step that has passed the gate.
 	Tried []string
 	// BeforeDone is set once the before actions are known to have been applied.
@@ -69,6 +71,7 @@ select j.caller, j.fence, j.source, j.namespace, j.name, j.cluster_uid as uid, j
        r.settings as spec,
        r.state as run_state, r.withdraw, r.reason as run_reason, r.steered, j.skip_reason,
        exists (select from refit.documents where kind = 'Check') as has_checks,
+       not exists (select from refit.jobs other where other.run_id = j.run_id and other.id <> j.id) as alone,
        coalesce(open.name, '') as open_step,
        coalesce(open.written, false) as open_step_written,
        coalesce(open.deadline - refit.now(), '0') as time_left,
@@ -102,6 +105,7 @@ type claimedJobRow struct {
 	Steered         int
 	SkipReason      string
 	HasChecks       bool
+	Alone           bool
 	OpenStep        string
 	OpenStepWritten bool
 	TimeLeft        time.Duration
@@ -140,6 +144,7 @@ func (s *Store) ClaimJob(ctx context.Context, sent messages.Task, lease, token s
 		Spec:       row.Spec,
 		Cluster:    row.Ref,
 		Goal:       row.Goal,
+		Alone:      row.Alone,
 		Tried:      row.Tried,
 		BeforeDone: row.Wrote, // the before actions go with the first step's request
 		UnreadyFor: row.UnreadyFor,

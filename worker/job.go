@@ -210,7 +210,8 @@ func (j *job) observe(ctx context.Context) (fleet.Observation, error) {
 }
 
 func (j *job) forDriver() driver.Job {
-	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Started: j.Started, Step: j.Step, Done: j.Done, Tried: j.Tried,
+	return driver.Job{Owner: j.Owner, Cluster: j.Cluster, Target: j.Spec.Target, Goal: j.Goal, Alone: j.Alone,
+		Started: j.Started, Step: j.Step, Done: j.Done, Tried: j.Tried,
 		Written: j.Written, Ledger: j, Actions: j.actions,
 		Rollout: j.Rollout, Run: j.Run, ChangeRef: j.Spec.ChangeRef, Attempt: j.Fence, Output: j.output,
 		Ending: j.Verdict != "", Announce: j.announce}

@@ -113,6 +113,8 @@ type Job struct {
 	// Target is the rollout's, and Goal is what the survey resolved it to for this cluster.
 	Target spec.Target
 	Goal   fleet.Goal
+	// Alone is set if its run has no other job.
+	Alone bool
 	// Started is set once the job may have written.
 	Started bool
 	// Step is the name of the open step; empty for none. Like Tried and Done it comes from

@@ -67,6 +67,12 @@ func TestAPolicyJobForOneClusterReadsNothingOfTheOthers(t *testing.T) {
 			f.awaitEnd("r", plan.RunSucceeded, "")
 			testenv.Equal(t, strings.TrimPrefix(wideLists.String(), filling), "")
 			f.Expect("1", `select upgraded from run_history`)
+
+			// A larger run must see an edit on a cluster before that cluster's turn.
+			f.apply(rollout("both", bothPolicies(enforce)+"\n  clusters: [$F-a, $F-b]"))
+			f.awaitEnd("both", plan.RunSucceeded, "")
+			testenv.Contains(t, wideLists.String(), "root-policy%3D"+f.Name+".platform")
+			testenv.Equal(t, strings.Contains(wideLists.String(), f.Name+".refit-platform"), enforce == "Copy")
 		})
 	}
 }

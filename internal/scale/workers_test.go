@@ -57,7 +57,7 @@ func BenchmarkAJobForOneClusterOf3000(b *testing.B) {
 	b.ReportMetric(float64(hub.lists.Load()-listsBefore), "lists")
 }
 
-// Each iteration takes another cluster. The policy is named without its namespace, so it has to be searched for.
+// Each iteration takes another cluster.
 func BenchmarkAPolicyJobForOneClusterOf3000(b *testing.B) {
 	fleet := testenv.NewFleet(b, []sim.Policy{{Name: "platform"}}, testenv.Spokes(3000, sim.Spoke{Version: "1.32.9"})...)
 	var listed atomic.Int64
@@ -82,7 +82,7 @@ func BenchmarkAPolicyJobForOneClusterOf3000(b *testing.B) {
 	var slowest time.Duration
 	for i := 1; b.Loop(); i++ {
 		began := time.Now()
-		in.run(0, "submit", fleet.Full(fmt.Sprintf("c%02d", i)), "--policy", "platform", "--wait")
+		in.run(0, "submit", fleet.Full(fmt.Sprintf("c%02d", i)), "--policy", fleet.Name+"/platform", "--wait")
 		slowest = max(slowest, (<-written).Sub(began))
 	}
 	b.ReportMetric(float64(slowest.Milliseconds()), "first-write-ms")

@@ -51,7 +51,7 @@ type policyDriver struct {
 	*driver.Hub
 	// namespaces are where policies are looked for; one empty name for everywhere.
 	namespaces    []string
-	watchReplicas func(kube.Query) *kube.Cache[replica]
+	watchReplicas func(policyRef) *replicaWatches
 	stop          context.CancelFunc
 	clusters      *kube.Cache[managedCluster]
 	writer        driver.Writer
@@ -70,14 +70,7 @@ func New(hub *driver.Hub, source spec.Source) driver.Driver {
 	if len(d.namespaces) == 0 {
 		d.namespaces = []string{""}
 	}
-	d.watchReplicas = func(query kube.Query) *kube.Cache[replica] {
-		return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[replica]{
-			Resource: policies,
-			Query:    query,
-			Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) },
-			Trim:     func(object *kube.Object, old *replica) replica { return trimReplica(object, old, time.Now()) },
-		})
-	}
+	d.watchReplicas = func(policy policyRef) *replicaWatches { return newReplicaWatches(ctx, hub, policy) }
 	d.clusters = kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[managedCluster]{
 		Resource: managedClusters,
 		Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetName()) },

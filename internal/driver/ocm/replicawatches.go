@@ -5,17 +5,23 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/kube"
 )
 
-// replicaWatches follows the replicas of one policy, at a cost that follows the number of clusters
-// asked about. The first few clusters get a watch each, and the others share one of the whole fleet.
-// A cluster never changes its watch, so what is known of its replica never goes back in time.
+// maxOwnWatches is the most clusters that have a watch of their own on one policy.
+const maxOwnWatches = 20
+
+// replicaWatches follows the replicas of one policy. Usually one watch covers the fleet, so that
+// an edit is seen on every cluster, also before its job starts. A run of one cluster has no use
+// for that, and watches only its own replica. A cluster keeps its first watch, and so what that has seen.
 type replicaWatches struct {
 	policy policyRef
 	start  func(kube.Query) *kube.Cache[replica]
+	// stop ends every watch, also one that is started later.
+	stop context.CancelFunc
 
 	mu        sync.Mutex
 	byCluster map[string]*kube.Cache[replica]
@@ -23,22 +29,42 @@ type replicaWatches struct {
 	fleetWide *kube.Cache[replica]
 }
 
-// of returns the cache that has a cluster's replica, which is in that cluster's namespace.
+// newReplicaWatches starts no watch yet.
+func newReplicaWatches(ctx context.Context, hub *driver.Hub, policy policyRef) *replicaWatches {
+	ctx, stop := context.WithCancel(ctx)
+	start := func(query kube.Query) *kube.Cache[replica] {
+		return kube.Follow(ctx, hub.Client, &hub.Signals, kube.View[replica]{
+			Resource: policies,
+			Query:    query,
+			Cluster:  func(object *kube.Object) string { return driver.Key("", object.GetNamespace()) },
+			Trim:     func(object *kube.Object, old *replica) replica { return trimReplica(object, old, time.Now()) },
+		})
+	}
+	return &replicaWatches{policy: policy, start: start, stop: stop, byCluster: map[string]*kube.Cache[replica]{}}
+}
+
+// watchAlone gives a cluster a watch of its own, unless it has a watch already or too many others do.
+func (w *replicaWatches) watchAlone(cluster string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.fleetWide == nil && w.byCluster[cluster] == nil && len(w.byCluster) < maxOwnWatches {
+		// A replica is in the namespace of its cluster.
+		w.byCluster[cluster] = w.startIn(cluster)
+	}
+}
+
+// of returns the cache that has a cluster's replica.
 func (w *replicaWatches) of(cluster string) *kube.Cache[replica] {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if own := w.byCluster[cluster]; own != nil {
 		return own
 	}
-	if w.fleetWide != nil || len(w.byCluster) >= driver.MaxRereads {
-		return w.startFleetWide()
-	}
-	w.byCluster[cluster] = w.startIn(cluster)
-	return w.byCluster[cluster]
+	return w.startFleetWide()
 }
 
-// watchFleet starts the watch of the whole fleet, and returns every cache.
-func (w *replicaWatches) watchFleet() []*kube.Cache[replica] {
+// ofFleet returns the caches that together have every replica.
+func (w *replicaWatches) ofFleet() []*kube.Cache[replica] {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.AppendSeq([]*kube.Cache[replica]{w.startFleetWide()}, maps.Values(w.byCluster))
@@ -73,21 +99,10 @@ func (w *replicaWatches) reread(ctx context.Context, cluster string) error {
 
 // relist reads every replica from the hub.
 func (w *replicaWatches) relist(ctx context.Context) error {
-	for _, cache := range w.watchFleet() {
+	for _, cache := range w.ofFleet() {
 		if err := cache.Relist(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (w *replicaWatches) stop() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, own := range w.byCluster {
-		own.Stop()
-	}
-	if w.fleetWide != nil {
-		w.fleetWide.Stop()
-	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/kube"
 )
 
@@ -18,14 +17,15 @@ func recordingWatches(started *[]string) *replicaWatches {
 	}}
 }
 
-func TestOnlyTheFirstFewClustersGetAWatchOfTheirOwn(t *testing.T) {
+func TestAfterManyRunsOfOneClusterTheFleetSharesAWatch(t *testing.T) {
 	var started, want []string
 	watches := recordingWatches(&started)
 	for i := range 1000 {
 		cluster := fmt.Sprint("c", i)
+		watches.watchAlone(cluster)
+		watches.watchAlone(cluster)
 		watches.of(cluster)
-		watches.of(cluster)
-		if i < driver.MaxRereads {
+		if i < maxOwnWatches {
 			want = append(want, cluster)
 		}
 	}
@@ -37,8 +37,10 @@ func TestOnlyTheFirstFewClustersGetAWatchOfTheirOwn(t *testing.T) {
 func TestAClusterKeepsItsWatchWhenTheFleetGetsOne(t *testing.T) {
 	var started []string
 	watches := recordingWatches(&started)
+	watches.watchAlone("a")
 	own := watches.of("a")
-	caches := watches.watchFleet()
+	caches := watches.ofFleet()
+	watches.watchAlone("b")
 	if watches.of("a") != own || watches.of("b") != caches[0] || caches[1] != own {
 		t.Errorf("the clusters have the wrong caches, after watches in %q", started)
 	}

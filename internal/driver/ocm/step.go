@@ -102,13 +102,13 @@ func (d *policyDriver) placementAtJob(ctx context.Context, job driver.Job, read 
 }
 
 func (d *policyDriver) read(ctx context.Context, job driver.Job, policy policyRef) (read reading, err error) {
-	read.original, err = d.policy(policy).replicas.get(ctx, job.Cluster.Name)
+	read.original, err = d.replicasFor(job, policy).get(ctx, job.Cluster.Name)
 	if err != nil {
 		return read, err
 	}
 	if slices.Contains(job.Tried, policy.step().String()) && job.Target.Enforce == spec.EnforceCopy {
 		copied := runObject(job.Owner, policy)
-		read.copied, err = d.policy(copied).replicas.get(ctx, job.Cluster.Name)
+		read.copied, err = d.replicasFor(job, copied).get(ctx, job.Cluster.Name)
 		if err != nil {
 			return read, err
 		}
@@ -127,7 +127,7 @@ func (d *policyDriver) read(ctx context.Context, job driver.Job, policy policyRe
 // Reread implements driver.Upgrader.
 func (d *policyDriver) Reread(ctx context.Context, job driver.Job) error {
 	for _, name := range allPolicies(job.Goal) {
-		if err := d.policy(parsePolicyRef(name)).replicas.reread(ctx, job.Cluster.Name); err != nil {
+		if err := d.replicasFor(job, parsePolicyRef(name)).reread(ctx, job.Cluster.Name); err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,7 @@ func (d *policyDriver) refresh(ctx context.Context, request driver.Request) ([][
 			candidates[i], err = d.rootsNamed(ctx, parsePolicyRef(name))
 			for _, root := range candidates[i] {
 				if err == nil && len(root.replicaName()) <= names.MaxLabel {
-					err = d.replicaRefresher(root.policyRef).Refresh(ctx, request)
+					err = d.refreshReplicas(ctx, root.policyRef, request)
 				}
 			}
 			return err
@@ -125,13 +125,23 @@ func (d *policyDriver) refresh(ctx context.Context, request driver.Request) ([][
 	return candidates, group.Wait()
 }
 
-func (d *policyDriver) replicaRefresher(policy policyRef) driver.Refresher {
+func (d *policyDriver) refreshReplicas(ctx context.Context, policy policyRef, request driver.Request) error {
 	replicas := d.policy(policy).replicas
-	return driver.Refresher{
+	refresher := driver.Refresher{
 		Cached: driver.RefresherOf(d.Source, d.clusters).Cached,
-		Reread: func(ctx context.Context, cluster fleet.Ref) error { return replicas.reread(ctx, cluster.Name) },
+		Reread: func(ctx context.Context, cluster fleet.Ref) error {
+			if len(request.Names) == 1 {
+				replicas.watchAlone(cluster.Name)
+			}
+			// A first list that is still running could bring back a replica that has been deleted since.
+			if err := replicas.of(cluster.Name).Ready(ctx); err != nil {
+				return err
+			}
+			return replicas.reread(ctx, cluster.Name)
+		},
 		Relist: replicas.relist,
 	}
+	return refresher.Refresh(ctx, request)
 }
 
 // surveyEveryPolicy measures each cluster against all that is placed on it.
@@ -205,9 +215,12 @@ func resolve(target spec.Target, candidates [][]rootPolicy, selected []managedCl
 }
 
 func (d *policyDriver) rootsNamed(ctx context.Context, ref policyRef) (roots []rootPolicy, err error) {
-	namespaces, err := d.namespacesToSearch(ctx, ref)
-	if err != nil {
-		return nil, err
+	namespaces := d.namespaces
+	if ref.namespace != "" {
+		if !d.coversNamespace(ref.namespace) {
+			return nil, driver.Refusef("policy %s is outside the source's namespaces: %s", ref, strings.Join(d.namespaces, ", "))
+		}
+		namespaces = []string{ref.namespace}
 	}
 	for _, namespace := range namespaces {
 		query := kube.Query{Namespace: namespace, Name: ref.name, Labels: "!" + rootPolicyLabel}
@@ -216,25 +229,6 @@ func (d *policyDriver) rootsNamed(ctx context.Context, ref policyRef) (roots []r
 		}
 	}
 	return roots, nil
-}
-
-// namespacesToSearch lists where a policy may be. An empty name stands for everywhere.
-func (d *policyDriver) namespacesToSearch(ctx context.Context, ref policyRef) (namespaces []string, err error) {
-	switch {
-	case ref.namespace != "" && !d.coversNamespace(ref.namespace):
-		return nil, driver.Refusef("policy %s is outside the source's namespaces: %s", ref, strings.Join(d.namespaces, ", "))
-	case ref.namespace != "":
-		return []string{ref.namespace}, nil
-	case d.namespaces[0] != "":
-		return d.namespaces, nil
-	}
-	// To search everywhere, an API server may read every replica from etcd. So its cache is asked first.
-	query := kube.Query{Name: ref.name, Labels: "!" + rootPolicyLabel, MayBeStale: true}
-	_, err = d.Each(ctx, policies, query, func(object *kube.Object) { namespaces = append(namespaces, object.GetNamespace()) })
-	if len(namespaces) == 0 {
-		return d.namespaces, err
-	}
-	return namespaces, err
 }
 
 // choose settles a name that several namespaces have by where the policies are placed.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/kube"
 )
 
@@ -30,7 +31,7 @@ func (d *policyDriver) policy(ref policyRef) *watchedPolicy {
 		watched.idle.Reset(idleWatch)
 		return watched
 	}
-	watched := &watchedPolicy{replicas: &replicaWatches{policy: ref, start: d.watchReplicas, byCluster: map[string]*kube.Cache[replica]{}}}
+	watched := &watchedPolicy{replicas: d.watchReplicas(ref)}
 	watched.idle = time.AfterFunc(idleWatch, func() {
 		watched.replicas.stop()
 		d.mu.Lock()
@@ -41,6 +42,15 @@ func (d *policyDriver) policy(ref policyRef) *watchedPolicy {
 	})
 	d.watched[ref] = watched
 	return watched
+}
+
+// replicasFor returns a policy's replicas, watched as widely as a job's run needs.
+func (d *policyDriver) replicasFor(job driver.Job, policy policyRef) *replicaWatches {
+	replicas := d.policy(policy).replicas
+	if job.Alone {
+		replicas.watchAlone(job.Cluster.Name)
+	}
+	return replicas
 }
 
 // root returns a policy's root as read no longer than maxAge ago.
