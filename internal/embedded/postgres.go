@@ -23,7 +23,6 @@ const (
 	usersLock = "postgres.users.lock"
 	// serverLock is held by the supervisor and the server for as long as either lives.
 	serverLock = "postgres.server.lock"
-	serverLog  = "postgres.log"
 
 	role         = "refit"
 	startTimeout = 2 * time.Minute
@@ -70,29 +69,36 @@ func (f Folder) Postgres(ctx context.Context) (*Postgres, error) {
 
 // KeepRunning starts the server again whenever it has died, until Close. Its URL stays the same.
 func (p *Postgres) KeepRunning(log *slog.Logger) {
-	stop := make(chan struct{})
+	ctx, stop := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
-	p.stopRestarting = sync.OnceFunc(func() {
-		close(stop)
+	p.stopRestarting = func() {
+		stop()
 		watching.Wait()
-	})
-	watching.Go(func() {
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(restartInterval):
-			}
-			if p.folder.isLocked(serverLock, syscall.LOCK_EX) {
-				continue
-			}
-			// Starting a supervisor empties the log, so its last lines are reported first.
-			log.Warn("the embedded PostgreSQL has stopped; starting it again", "log", p.folder.logTail())
+	}
+	watching.Go(func() { p.restartWhenDead(ctx, log) })
+}
+
+// restartWhenDead also reports the recovery as a warning, so that whoever saw the errors sees that they are over.
+func (p *Postgres) restartWhenDead(ctx context.Context, log *slog.Logger) {
+	isDown := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(restartInterval):
+		}
+		switch {
+		case !p.folder.isLocked(serverLock, syscall.LOCK_EX):
+			isDown = true
+			log.Warn("the embedded PostgreSQL has stopped; starting it again", "log", p.folder.path(serverLog))
 			if _, err := p.folder.startSupervisor(); err != nil && !errors.Is(err, errLocked) {
 				log.Error("cannot start the embedded PostgreSQL", "error", err)
 			}
+		case isDown && acceptsConnections(ctx, p.URL):
+			isDown = false
+			log.Warn("the embedded PostgreSQL is running again")
 		}
-	})
+	}
 }
 
 // waitForServer returns the server's URL. It starts a supervisor as soon as no other
@@ -130,7 +136,7 @@ func (f Folder) startSupervisor() (<-chan struct{}, error) {
 		return nil, err
 	}
 	defer func() { _ = lock.Close() }() // the supervisor has its own copy
-	log, err := os.OpenFile(f.path(serverLog), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	log, err := f.openLog()
 	if err != nil {
 		return nil, err
 	}
@@ -180,12 +186,6 @@ func (f Folder) serverURL() string {
 func acceptsConnections(ctx context.Context, address string) bool {
 	conn, err := pgconn.Connect(ctx, address)
 	return err == nil && conn.Close(ctx) == nil
-}
-
-func (f Folder) logTail() string {
-	text, _ := os.ReadFile(f.path(serverLog)) // an empty tail is all that can be said then
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	return strings.Join(lines[max(0, len(lines)-6):], "\n")
 }
 
 // Close ends this process's use. If it was the last, it waits for the server to stop.

@@ -3,6 +3,7 @@ package embedded_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -93,7 +94,8 @@ func TestPostgresRunsForAsLongAsItHasUsers(t *testing.T) {
 
 	t.Run("a user that keeps it running gets it back at the same URL", func(t *testing.T) {
 		postgres := openPostgres(t, folder)
-		postgres.KeepRunning(testenv.Log(t))
+		var said testenv.Buffer
+		postgres.KeepRunning(slog.New(slog.NewTextHandler(&said, nil)))
 		killed := serverPID(folder)
 		if killed == 0 {
 			t.Fatal("no server is running")
@@ -103,6 +105,10 @@ func TestPostgresRunsForAsLongAsItHasUsers(t *testing.T) {
 			conn, err := pgx.Connect(t.Context(), postgres.URL)
 			return err == nil && conn.Close(t.Context()) == nil && serverPID(folder) != killed
 		})
+		log, err := os.ReadFile(filepath.Join(string(folder), "postgres.log"))
+		testenv.Must(t, err)
+		testenv.Contains(t, string(log), fmt.Sprintf("[%d] LOG:  starting PostgreSQL", killed))
+		testenv.Await(t, "word that it is back", func() bool { return strings.Contains(said.String(), "is running again") })
 		testenv.Equal(t, query(t, postgres, `select convert_from(lo_get(4711), 'UTF8')`), "kept")
 		testenv.Must(t, postgres.Close())
 		testenv.Equal(t, serverPID(folder), 0)
@@ -128,6 +134,27 @@ func TestPostgresRunsForAsLongAsItHasUsers(t *testing.T) {
 func TestAStatePathMayHaveAComma(t *testing.T) {
 	t.Parallel()
 	testenv.Equal(t, query(t, openPostgres(t, newFolder(t, "a,b")), `select 'up'`), "up")
+}
+
+func TestALargeLogIsSetAsideAndAFailureQuotesOnlyItsOwnLines(t *testing.T) {
+	t.Parallel()
+	folder := newFolder(t, "state")
+	data := filepath.Join(string(folder), "postgres", "data")
+	testenv.Must(t, os.MkdirAll(data, 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(data, "PG_VERSION"), []byte("99\n"), 0o600))
+	log := filepath.Join(string(folder), "postgres.log")
+	old := strings.Repeat("an old line\n", 100_000)
+	testenv.Must(t, os.WriteFile(log, []byte(old), 0o600))
+	for range 2 {
+		_, err := folder.Postgres(t.Context())
+		testenv.Equal(t, strings.Count(fmt.Sprint(err), "needs PostgreSQL 99"), 1)
+	}
+	setAside, err := os.ReadFile(log + ".1")
+	testenv.Must(t, err)
+	testenv.Equal(t, string(setAside) == old, true)
+	kept, err := os.ReadFile(log)
+	testenv.Must(t, err)
+	testenv.Equal(t, strings.Count(string(kept), "needs PostgreSQL 99"), 2)
 }
 
 func TestRootLeavesAnotherUsersFolderAlone(t *testing.T) {

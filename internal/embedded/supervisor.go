@@ -71,7 +71,7 @@ func supervise(path string, lock *os.File) error {
 		}
 	}
 	server := install.command(lock, "postgres", "-D", folder.dataDir(), "-c", `unix_socket_directories="`+sockets+`"`,
-		"-c", "listen_addresses=", "-c", "jit=off", "-c", "random_page_cost=1.1", "-c", "max_connections=200")
+		"-c", "listen_addresses=", "-c", "jit=off", "-c", "random_page_cost=1.1", "-c", "max_connections=200", "-c", "log_checkpoints=off")
 	if err := server.Start(); err != nil {
 		return err
 	}
