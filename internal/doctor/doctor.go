@@ -71,8 +71,8 @@ type Config struct {
 // Run makes every check, and returns the findings in the order in which to fix them.
 func Run(ctx context.Context, config Config) []Finding {
 	db, database := checkDatabase(ctx, config)
-	return slices.Concat(checkStateFolder(config), []Finding{database}, checkNATS(ctx, config, db), checkEndpoints(config.Endpoints), checkNotifiers(ctx, db, config.Endpoints),
-		checkSources(ctx, config, db))
+	return slices.Concat(checkStateFolder(config), []Finding{database}, checkNATS(ctx, config, db), checkEndpoints(config.Endpoints),
+		checkChecks(ctx, db, config.Endpoints), checkNotifiers(ctx, db, config.Endpoints), checkSources(ctx, config, db))
 }
 
 // AnyFailed reports whether a check failed. A warning is not a failure.

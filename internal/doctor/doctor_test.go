@@ -76,6 +76,22 @@ func TestTheEndpointsAreCheckedWithoutACall(t *testing.T) {
 	}
 }
 
+func TestAStoredCheckWhoseEndpointIsNotListedIsNamed(t *testing.T) {
+	set, err := spec.Parse(spec.File{Data: []byte(testenv.Documents(
+		`Check good {http: {endpoint: a}}`, `Check misspelt {http: {endpoint: b}}`, `Check own {builtin: [drain]}`))})
+	testenv.Must(t, err)
+	file := endpoint.File{Path: filepath.Join(t.TempDir(), "endpoints.yaml")}
+	testenv.Must(t, os.WriteFile(file.Path, []byte(`endpoints: [{name: a, url: "https://a.example"}]`), 0o600))
+	results := func(file endpoint.File) (all []string) {
+		for _, finding := range judgeChecks(set.Checks, file) {
+			all = append(all, finding.Check+" "+string(finding.Result))
+		}
+		return all
+	}
+	testenv.Equal(t, results(file), []string{"check misspelt failed"})
+	testenv.Equal(t, results(endpoint.File{}), []string{"check good warning", "check misspelt warning"})
+}
+
 func TestClustersThatShareAGitOpsToolShareAWarning(t *testing.T) {
 	pool := driver.ManagedField{Tool: "Flux", Kind: "MachineDeployment", Path: []string{"spec", "version"}}
 	fields := map[string][]driver.ManagedField{"eu/a": {pool, pool}, "eu/b": {pool}, "eu/c": {{Kind: "Cluster"}}, "eu/d": {{Tool: "Argo CD", Kind: "App"}}}
