@@ -114,7 +114,9 @@ func (a *app) submit(ctx context.Context, flags submitFlags, clusters []string) 
 		return nil
 	}
 	outcome := plan.RunState(status.State)
-	if outcome != plan.RunSucceeded {
+	// A run that ended in its survey has no cluster to show.
+	code := plan.ReasonCode(status.ReasonCode)
+	if outcome != plan.RunSucceeded && code != plan.ReasonSurveyFailed && code != plan.ReasonInvalidSelection {
 		a.sayf("See each cluster's reason with `refit history --rollout %s`.", status.Rollout)
 	}
 	return exitForRun(outcome)

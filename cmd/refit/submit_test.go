@@ -3,6 +3,7 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/refit-fleet/refit/internal/sim"
@@ -34,4 +35,11 @@ func TestAPlainNATSClientRequestsAJobAndFollowsIt(t *testing.T) {
 	submit := []string{"submit", fleet.Full("c02"), "--policy", fleet.Name + "/platform", "--wait", "--id"}
 	testenv.Equal(t, s.rows(0, "state", append(submit, "chg-4712")...), []string{"succeeded"})
 	s.says(exitFailure, "was used for another request", append(submit, "chg-4711")...)
+
+	// Neither run has a cluster, so its history would be empty.
+	for cluster, policy := range map[string]string{"nope": "platform", fleet.Full("c02"): "nope"} {
+		stdout, stderr := s.expect(exitFailure, "submit", cluster, "--policy", fleet.Name+"/"+policy, "--wait")
+		testenv.Contains(t, stdout, "nope")
+		testenv.Equal(t, strings.Contains(stderr, "refit history"), false)
+	}
 }
