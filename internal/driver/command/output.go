@@ -15,7 +15,7 @@ const (
 	chunkSize = 16 << 10
 	// copyEvery is how often new output is stored.
 	copyEvery = 500 * time.Millisecond
-	// lastCopyTimeout is the longest that storing its output delays the end of a program's step.
+	// lastCopyTimeout is the longest that the end of a program's step waits for one more chunk to be stored.
 	lastCopyTimeout = 2 * time.Second
 )
 
@@ -31,12 +31,14 @@ type outputCopier struct {
 
 	cancel        context.CancelFunc
 	closing, done chan struct{}
+	// progress holds a signal once a chunk has been stored.
+	progress chan struct{}
 }
 
 func startCopying(file program.Output, step string, job driver.Job) *outputCopier {
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &outputCopier{file: file, chunk: fleet.OutputChunk{Step: step, Attempt: job.Attempt}, stored: true,
-		cancel: cancel, closing: make(chan struct{}), done: make(chan struct{})}
+		cancel: cancel, closing: make(chan struct{}), done: make(chan struct{}), progress: make(chan struct{}, 1)}
 	c.log.Store(&job.Output)
 	go c.run(ctx)
 	return c
@@ -64,6 +66,10 @@ func (c *outputCopier) copyNew(ctx context.Context, complete bool) {
 		if !c.stored {
 			return
 		}
+		select {
+		case c.progress <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -86,12 +92,18 @@ func (c *outputCopier) readChunk(size int64, complete bool) bool {
 	return true
 }
 
-// close stores the rest of the output, if that can be done in time. It may be called only once.
+// close stores the rest of the output, for as long as the database keeps taking it. The last
+// lines usually say why a program failed. It may be called only once.
 func (c *outputCopier) close() {
 	defer c.cancel()
 	close(c.closing)
-	select {
-	case <-c.done:
-	case <-time.After(lastCopyTimeout):
+	for {
+		select {
+		case <-c.progress:
+		case <-c.done:
+			return
+		case <-time.After(lastCopyTimeout):
+			return
+		}
 	}
 }

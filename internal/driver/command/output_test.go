@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/driver/program"
@@ -91,4 +93,33 @@ func TestOutputIsStoredOnceAfterAWriteThatLostItsReply(t *testing.T) {
 	log.loseReply = false
 	c.copyNew(t.Context(), false)
 	testenv.Equal(t, log.text(), "one\ntwo\n")
+}
+
+// slowLog takes a time over each chunk.
+type slowLog struct {
+	memoryLog
+	delay time.Duration
+}
+
+func (l *slowLog) Append(ctx context.Context, chunk fleet.OutputChunk) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(l.delay):
+		return l.memoryLog.Append(ctx, chunk)
+	}
+}
+
+func TestTheEndOfAStepWaitsForASlowDatabaseAndNotForASilentOne(t *testing.T) {
+	text := strings.Repeat("123456789\n", 20_000) + "last line\n"
+	for delay, want := range map[time.Duration]string{time.Second: text, time.Hour: ""} {
+		synctest.Test(t, func(t *testing.T) {
+			log := &slowLog{delay: delay}
+			idle, write := newCopier(t, log)
+			write(text)
+			startCopying(idle.file, "step", driver.Job{Output: log}).close()
+			synctest.Wait()
+			testenv.Equal(t, len(log.text()), len(want))
+		})
+	}
 }
