@@ -21,6 +21,14 @@ func twoWorkloads(t *testing.T) capiFixture {
 	return newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Pools: []string{""}}, sim.Workload{Name: "b", Version: "v1.32.9"})
 }
 
+// startWithNoSweep leaves out the search for orphans, which does list the hub.
+func (e *environment) startWithNoSweep() {
+	e.startScheduler()
+	config := e.workerConfig()
+	config.Sweep = time.Hour
+	e.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
+}
+
 func TestAJobForOneClusterListsNothing(t *testing.T) {
 	f := twoWorkloads(t)
 	var lists testenv.Buffer
@@ -30,10 +38,7 @@ func TestAJobForOneClusterListsNothing(t *testing.T) {
 		}
 		hub.ServeHTTP(out, r)
 	})
-	f.startScheduler()
-	config := f.workerConfig()
-	config.Sweep = time.Hour // its search for orphans does list the hub
-	f.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
+	f.startWithNoSweep()
 	f.Await("2", `select count(*) from cluster_states`)
 	filling := lists.String()
 	testenv.Contains(t, filling, "/machines?")
@@ -55,10 +60,7 @@ func TestAPolicyJobForOneClusterReadsNothingOfTheOthers(t *testing.T) {
 				}
 				hub.ServeHTTP(out, r)
 			})
-			f.startScheduler()
-			config := f.workerConfig()
-			config.Sweep = time.Hour // its search for orphans does list the hub
-			f.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
+			f.startWithNoSweep()
 			f.Await("2", `select count(*) from cluster_states where cluster like $1`, "%/"+f.Name+"-%")
 			filling := wideLists.String()
 			testenv.Contains(t, filling, "/managedclusters?")

@@ -136,12 +136,17 @@ func TestAStatePathMayHaveAComma(t *testing.T) {
 	testenv.Equal(t, query(t, openPostgres(t, newFolder(t, "a,b")), `select 'up'`), "up")
 }
 
-func TestALargeLogIsSetAsideAndAFailureQuotesOnlyItsOwnLines(t *testing.T) {
-	t.Parallel()
+func newFolderOfVersion99(t *testing.T) embedded.Folder {
 	folder := newFolder(t, "state")
 	data := filepath.Join(string(folder), "postgres", "data")
 	testenv.Must(t, os.MkdirAll(data, 0o700))
 	testenv.Must(t, os.WriteFile(filepath.Join(data, "PG_VERSION"), []byte("99\n"), 0o600))
+	return folder
+}
+
+func TestALargeLogIsSetAsideAndAFailureQuotesOnlyItsOwnLines(t *testing.T) {
+	t.Parallel()
+	folder := newFolderOfVersion99(t)
 	log := filepath.Join(string(folder), "postgres.log")
 	old := strings.Repeat("an old line\n", 100_000)
 	testenv.Must(t, os.WriteFile(log, []byte(old), 0o600))
@@ -175,10 +180,7 @@ func TestRootLeavesAnotherUsersFolderAlone(t *testing.T) {
 
 func TestADatabaseOfAMissingMajorVersionIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	folder := newFolder(t, "state")
-	data := filepath.Join(string(folder), "postgres", "data")
-	testenv.Must(t, os.MkdirAll(data, 0o700))
-	testenv.Must(t, os.WriteFile(filepath.Join(data, "PG_VERSION"), []byte("99\n"), 0o600))
+	folder := newFolderOfVersion99(t)
 
 	_, startErr := folder.Postgres(t.Context())
 	for _, err := range []error{folder.CheckPostgres(), startErr} {
