@@ -108,6 +108,26 @@ func TestRealRequestsAreClosedOrRevertedWhenTheirRunIsAborted(t *testing.T) {
 	f.expectNothingLeft()
 }
 
+func TestRealRevertThatIsMergedBetweenTwoWorkersLeavesNoBranch(t *testing.T) {
+	f := newForgeFixture(t, plainClusters("a")...)
+	f.repository.sync.Suspended.Store(true)
+	f.startScheduler()
+	stopWorker := f.startWorker()
+	f.apply(rollout("r", toNextMinor))
+	f.awaitJobReason("a", "not synced yet")
+	testenv.Must(t, f.gitea.Protect(gittest.Main))
+	f.abort("r")
+	isOpen := func(request gittest.Request) bool { return request.State == "open" }
+	testenv.Await(t, "the revert's request", func() bool { return slices.ContainsFunc(f.requests(), isOpen) })
+	stopWorker()
+	requests := f.requests()
+	testenv.Must(t, f.gitea.Merge(requests[slices.IndexFunc(requests, isOpen)].Number))
+	f.startWorker()
+	f.awaitEnd("r", plan.RunAborted, "")
+	testenv.Equal(t, f.repository.file(controlPlaneFile("a")), f.repository.first[controlPlaneFile("a")])
+	f.expectNothingLeft()
+}
+
 func TestRealRequestsSurviveAWorkerThatStopsAtEveryBoundary(t *testing.T) {
 	f := newForgeFixture(t, sim.Workload{Name: "a", Version: "v1.32.9", Pools: onePool})
 	f.startScheduler()

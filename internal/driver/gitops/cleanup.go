@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/refit-fleet/refit/internal/fleet"
+	"github.com/refit-fleet/refit/internal/git"
 )
 
 // The ledger's words for what Refit creates on a forge. Both are named after the branch.
@@ -42,6 +43,22 @@ func (d *Driver) WithdrawAll(ctx context.Context, owner fleet.Owner) error {
 		for _, branch := range branches {
 			errs = append(errs, d.repository.Withdraw(ctx, branch))
 		}
+		errs = append(errs, d.deleteEndedBranches(ctx, revertPrefix+runPrefix(owner)), d.deleteEndedBranches(ctx, restorePrefix+runPrefix(owner)))
+	}
+	return errors.Join(errs...)
+}
+
+// deleteEndedBranches deletes each branch under a prefix whose request is merged or closed. A job
+// does that itself, unless it was interrupted after the merge. The other branches are still needed.
+func (d *Driver) deleteEndedBranches(ctx context.Context, prefix string) error {
+	branches, err := d.repository.Branches(ctx, prefix)
+	errs := []error{err}
+	for _, branch := range branches {
+		request, err := d.repository.PullRequest(ctx, branch, 0)
+		if request.State == git.RequestMerged || request.State == git.RequestClosed {
+			err = d.repository.Withdraw(ctx, branch)
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
