@@ -67,8 +67,9 @@ test-real-checks:
 	go test -tags generate ./internal/check/builtin/generate
 	.ci/with-tools upgrade .ci/with-tools controllers go test -tags real -count 1 -run '^TestReal.*$(RUN)' ./internal/check/builtin
 
+# One package at a time, because more Gitea servers at once answer too slowly on two cores.
 test-real-git:
-	$(WITH_TEST_TOOLS) .ci/with-tools git go test -tags real -count 1 -parallel 4 -run '^TestReal.*$(RUN)' ./internal/git ./internal/e2e ./cmd/refit
+	$(WITH_TEST_TOOLS) .ci/with-tools git go test -tags real -count 1 -p 1 -parallel 4 -run '^TestReal.*$(RUN)' ./internal/git ./internal/e2e ./cmd/refit
 
 # More clusters at once only queue at their one management cluster, until its clients time out.
 PARALLEL = 8
