@@ -87,8 +87,21 @@ func (in *installation) count(query string, args ...any) (count int) {
 	return count
 }
 
-// gatherEvidence gives the last notifications until ctx ends to arrive.
+// gatherEvidence reads the ledger and the hub as of one moment. A worker's sweep may delete a
+// template that has gone out of use between the two readings, and then both are made again.
 func (in *installation) gatherEvidence(ctx context.Context, recorder *audit.Recorder) audit.Evidence {
+	const countStanding = `select count(*) from copied_resources where deleted_at is null`
+	for {
+		standing := in.count(countStanding)
+		evidence := in.readEvidence(ctx, recorder)
+		if in.count(countStanding) == standing || ctx.Err() != nil {
+			return evidence
+		}
+	}
+}
+
+// readEvidence gives the last notifications until ctx ends to arrive.
+func (in *installation) readEvidence(ctx context.Context, recorder *audit.Recorder) audit.Evidence {
 	history, err := audit.ReadHistory(in.t.Context(), in.Pool)
 	testenv.Must(in.t, err)
 	for !history.IsNotified(in.receiver.accepted.all()) && ctx.Err() == nil {
@@ -101,12 +114,13 @@ func (in *installation) gatherEvidence(ctx context.Context, recorder *audit.Reco
 // allChanges returns every write to the hub. It makes one more write, and waits for it:
 // once the recorder has seen that one, it has seen all earlier ones.
 func (in *installation) allChanges(recorder *audit.Recorder) (changes []audit.Change) {
-	_, err := in.setLabels(in.t.Context(), "policies", "spoke-00", map[string]any{"last-write": "yes"})
+	mark := testenv.Unique("mark")
+	_, err := in.setLabels(in.t.Context(), "policies", "spoke-00", map[string]any{"last-write": mark})
 	testenv.Must(in.t, err)
 	testenv.Await(in.t, "the recorder to catch up", func() bool {
 		changes, err = recorder.Changes()
 		testenv.Must(in.t, err)
-		return slices.ContainsFunc(changes, func(change audit.Change) bool { return change.Metadata.Labels["last-write"] != "" })
+		return slices.ContainsFunc(changes, func(change audit.Change) bool { return change.Metadata.Labels["last-write"] == mark })
 	})
 	return changes
 }
