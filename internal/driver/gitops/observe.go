@@ -132,7 +132,12 @@ func (d *Driver) noteOthersActs(ctx context.Context, job driver.Job, seen *fleet
 	targets, _ := d.Targets(ctx, job, *seen) // with none, there is nothing to look for
 	for name := range targets {
 		branch := step{job: job, name: name}.withReverts(d.repository, d.repository.Cached()).branch()
+		isToCome := slices.Contains(fleet.StepNames(seen.Steps), name)
 		request, err := d.repository.PullRequest(ctx, branch, requestsAge)
+		// The cluster may have been quicker than the listing, and then the job ends without another look.
+		if err == nil && request.State == git.RequestOpen && !isToCome {
+			request, err = d.repository.PullRequest(ctx, branch, 0)
+		}
 		if err != nil {
 			return
 		}
@@ -141,7 +146,7 @@ func (d *Driver) noteOthersActs(ctx context.Context, job driver.Job, seen *fleet
 		case request.State == git.RequestMerged && !request.ByRefit:
 			seen.StartedByOther = true
 			job.Announce(ctx, "git.merged_by_other", fmt.Sprintf("%s merged the pull request for %q, %s", by, name, request.URL))
-		case request.State == git.RequestClosed && slices.Contains(fleet.StepNames(seen.Steps), name):
+		case request.State == git.RequestClosed && isToCome:
 			// Refit closes a request only once its job has ended, so even its own account means a person.
 			reason := fmt.Sprintf("%s closed the pull request for %q, %s", by, name, request.URL)
 			seen.Blocked = cmp.Or(seen.Blocked, reason)
