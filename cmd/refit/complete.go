@@ -14,8 +14,8 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
-// completionTimeout is how long a person will wait after Tab.
-const completionTimeout = 3 * time.Second
+// completionTimeout is how long a person will wait after Tab. Tests wait longer.
+var completionTimeout = 3 * time.Second
 
 // suggester lists what may come next. A failure has nowhere to be shown, so it lists nothing.
 type suggester func(ctx context.Context, command *cobra.Command, args []string) []string

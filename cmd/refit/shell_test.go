@@ -20,6 +20,8 @@ const asRefit = "REFIT_TEST_AS_MAIN"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asRefit) != "" {
+		// On a busy disk, the embedded database can take longer to start than a person would wait.
+		completionTimeout = testenv.Timeout
 		main()
 	}
 	testenv.Main(m)
