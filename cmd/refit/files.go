@@ -47,7 +47,10 @@ func (a *app) readDocuments(paths []string) (read documents, err error) {
 	}
 	restore := collectEagerly()
 	set, unverified, err := checks.Parse(files...)
-	restore()
+	// Large documents fill the heap, and the usual setting would let garbage treble it.
+	if !spec.AreLarge(files) {
+		restore()
+	}
 	if err != nil {
 		return read, err
 	}

@@ -99,8 +99,28 @@ func BenchmarkRefusingAFile(b *testing.B) {
 	}
 }
 
+// These files are valid, so they are kept whole until apply finds that their Source does not exist.
+func BenchmarkRefusingValidRollouts(b *testing.B) {
+	const rollout = "---\n{apiVersion: refit.dev/v1, kind: Rollout, metadata: {name: r%%d}, spec: {sources: [x], target: {version: 1.33.4}, %s}}\n"
+	in := newInstallation(b, "")
+	for name, text := range map[string]string{
+		"230,000 small ones":     numbered(fmt.Sprintf(rollout, "all: true"), 230_000),
+		"10 of 480,000 clusters": numbered(fmt.Sprintf(rollout, "clusters: ["+numbered("c%d,", 480_000)+"a]"), 10),
+	} {
+		b.Run(name, func(b *testing.B) {
+			file := in.file(text)
+			var peak float64
+			for b.Loop() {
+				peak = max(peak, in.peakOfRefusal("apply", "-f", file))
+			}
+			b.ReportMetric(peak, "peak-MiB")
+		})
+	}
+}
+
 func (in *installation) peakOfRefusal(args ...string) (peak float64) {
 	command := exec.CommandContext(in.b.Context(), in.refit, args...)
+	command.Env = append(os.Environ(), in.env...)
 	var complaint strings.Builder
 	command.Stderr = &complaint
 	testenv.Must(in.b, command.Start())

@@ -248,6 +248,6 @@ func readKubermatic(d *decoder, node *yaml.Node) Document[Catalog] {
 	}
 	document := NewDocument(KindCatalog, written.Metadata.Name, catalog)
 	document.Metadata = written.Metadata.keptMetadata(document.Name())
-	document.Origin = d.Origin
+	document.Origin = d.origin()
 	return document
 }

@@ -16,7 +16,8 @@ import (
 // own, it goes on after a fault, names the field and what is allowed there, and
 // remembers each field's line for the checks that follow.
 type decoder struct {
-	Origin
+	file   string
+	lines  map[string]int
 	faults Faults
 	failed map[string]bool
 	// warnings are about what is accepted, but does not do what its author may think.
@@ -37,7 +38,7 @@ type lenient interface {
 type ignored struct{}
 
 func newDecoder(file string) *decoder {
-	return &decoder{Origin: Origin{file: file, lines: map[string]int{}}, failed: map[string]bool{}}
+	return &decoder{file: file, lines: map[string]int{}, failed: map[string]bool{}}
 }
 
 // fail records a fault. Only a field's first is kept, because later ones follow from it.
@@ -54,7 +55,7 @@ func (d *decoder) warn(path, format string, args ...any) {
 	}
 }
 
-// maxRecordedLines limits the memory of an Origin. A fault in a field past it gets the line of the field around it.
+// maxRecordedLines limits the memory of a decoder. A fault in a field past it gets the line of the field around it.
 const maxRecordedLines = 150_000
 
 func (d *decoder) recordLine(path string, line int) {

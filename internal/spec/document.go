@@ -138,13 +138,20 @@ func noFaults(Set) Faults { return nil }
 
 // ParseWith is Parse with one more check. That gets each valid document once, as a set of its own.
 func ParseWith(check func(Set) Faults, files ...File) (Set, error) {
+	var set Set
 	if AreLarge(files) {
-		if faults := eachDocument(files, check); len(faults) > 0 {
+		rollouts := 0
+		faults := eachDocument(files, func(document Set) Faults {
+			rollouts += len(document.Rollouts)
+			return check(document)
+		})
+		if len(faults) > 0 {
 			return Set{}, faults
 		}
 		check = noFaults
+		// Rollouts are the largest documents, and a slice that grows is held twice.
+		set.Rollouts = slices.Grow(set.Rollouts, rollouts)
 	}
-	var set Set
 	faults := eachDocument(files, func(document Set) Faults {
 		set.add(document)
 		return check(document)
@@ -169,7 +176,7 @@ func eachDocument(files []File, visit func(Set) Faults) Faults {
 			if len(d.faults) == 0 {
 				d.faults = visit(read)
 			}
-			return append(d.faults, relations.add(read, d.Origin)...)
+			return append(d.faults, relations.add(read, d.place(nameField))...)
 		})...)
 	}
 	return append(faults, relations.cycles()...)
@@ -308,6 +315,6 @@ func readOwn[S any](d *decoder, node *yaml.Node, check func(*S, *decoder)) Docum
 	check(&written.Spec, d)
 	document := NewDocument(written.Kind, written.Metadata.Name, written.Spec)
 	document.Metadata = written.Metadata.keptMetadata(document.Name())
-	document.Origin = d.Origin
+	document.Origin = d.origin()
 	return document
 }

@@ -75,31 +75,3 @@ func (f Faults) Err() error {
 	}
 	return f
 }
-
-// Origin knows where each field of a document was written.
-type Origin struct {
-	file  string
-	lines map[string]int
-}
-
-// Fault places a message at a field or, if that was left out, at the nearest
-// field around it.
-func (o Origin) Fault(field, format string, args ...any) Fault {
-	return o.place(field).fault(field, fmt.Sprintf(format, args...))
-}
-
-type place struct {
-	file string
-	line int
-}
-
-func (p place) fault(field, message string) Fault {
-	return Fault{File: p.file, Line: p.line, Field: field, Message: shortened(message, maxMessage)}
-}
-
-func (o Origin) place(field string) place {
-	for o.lines[field] == 0 && field != "" {
-		field = field[:max(0, strings.LastIndexAny(field, ".["))]
-	}
-	return place{file: o.file, line: o.lines[field]}
-}

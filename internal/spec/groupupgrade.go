@@ -120,7 +120,7 @@ func readGroupUpgrade(d *decoder, node *yaml.Node) Document[Rollout] {
 	}
 	document := NewDocument(KindRollout, objectRef{meta.Name, meta.Namespace}.rolloutName(), rollout)
 	document.Metadata = written.Metadata.keptMetadata(document.Name())
-	document.Origin = d.Origin
+	document.Origin = d.origin()
 	return document
 }
 

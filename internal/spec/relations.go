@@ -1,11 +1,15 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
 
-const dependsOnField = "spec.dependsOn"
+const (
+	nameField      = "metadata.name"
+	dependsOnField = "spec.dependsOn"
+)
 
 // relations finds the faults between documents. It keeps only their names and dependencies, so
 // that it can check more documents than would fit in memory.
@@ -21,15 +25,16 @@ func newRelations() *relations {
 	return &relations{defined: map[Ref]place{}, needs: map[string][]Dependency{}, saysSo: map[string]place{}}
 }
 
-// add takes in documents that have one origin, and returns a fault for each whose name is taken.
-func (r *relations) add(read Set, origin Origin) (faults Faults) {
+// add takes in documents whose names stand at one place, and returns a fault for each whose name is taken.
+func (r *relations) add(read Set, namedAt place) (faults Faults) {
 	for _, document := range read.All() {
 		ref := RefOf(document)
 		if earlier, repeated := r.defined[ref]; repeated && ref.Name != "" {
-			faults = append(faults, origin.Fault("metadata.name", "%s %q is already defined at %s:%d", ref.Kind, ref.Name, earlier.file, earlier.line))
+			message := fmt.Sprintf("%s %q is already defined at %s:%d", ref.Kind, ref.Name, earlier.file, earlier.line)
+			faults = append(faults, namedAt.fault(nameField, message))
 			continue
 		}
-		r.defined[ref] = origin.place("metadata.name")
+		r.defined[ref] = namedAt
 	}
 	for _, rollout := range read.Rollouts {
 		r.addRollout(rollout)

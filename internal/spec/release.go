@@ -54,6 +54,6 @@ func readRelease(d *decoder, node *yaml.Node) Document[Release] {
 	}
 	document := NewDocument(KindRelease, written.Metadata.Name, written.Spec)
 	document.Metadata = written.Metadata.keptMetadata(document.Name())
-	document.Origin = d.Origin
+	document.Origin = d.origin()
 	return document
 }
