@@ -55,9 +55,10 @@ func TestWithNoEndpointsFileANameIsOnlyWarnedOf(t *testing.T) {
 func TestEachDocumentIsJudgedOnceHoweverLargeItsFile(t *testing.T) {
 	good := testenv.Documents(`Check a {http: {endpoint: e}}`)
 	bad := testenv.Documents(`Check b {objects: {apiVersion: v1, kind: Pod, cel: ">"}}`)
-	for name, padding := range map[string]string{"small": "", "large": strings.Repeat("\n---\n#"+strings.Repeat("a", 1<<20), 17)} {
+	for name, padding := range map[string]string{"small": "", "large": strings.Repeat("\n---\n#"+strings.Repeat(",", 300_000), 2)} {
 		t.Run(name, func(t *testing.T) {
 			file := spec.File{Name: "good.yaml", Data: []byte(good + padding)}
+			testenv.Equal(t, spec.AreLarge([]spec.File{file}), name == "large")
 			set, unverified, err := Runner{}.Parse(file)
 			testenv.Must(t, err)
 			testenv.Equal(t, []int{len(set.Checks), len(unverified)}, []int{1, 1})
