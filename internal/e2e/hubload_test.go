@@ -49,6 +49,26 @@ func TestAJobForOneClusterListsNothing(t *testing.T) {
 	f.Expect("1.32.9, 1.33.4", `select version from version_history where cluster like '%/a' order by first_seen`)
 }
 
+func TestAPolicyJobForOneClusterReadsOnlyObjectsThatItNames(t *testing.T) {
+	f := newOCMFixture(t, twoPolicies, named("a", old), named("b", old))
+	var searches testenv.Buffer
+	f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
+		if testenv.IsSearch(r) {
+			_, _ = searches.Write([]byte(r.URL.String() + "\n"))
+		}
+		hub.ServeHTTP(out, r)
+	})
+	f.startWithNoSweep()
+	f.Await("2", `select count(*) from cluster_states where cluster like $1`, "%/"+f.Name+"-%")
+	filling := searches.String()
+	testenv.Contains(t, filling, "/managedclusters?")
+
+	f.apply(rollout("r", bothPolicies("Copy")+"\n  clusters: [$F-a]"))
+	f.awaitEnd("r", plan.RunSucceeded, "")
+	testenv.Equal(t, strings.TrimPrefix(searches.String(), filling), "")
+	f.Expect("1", `select upgraded from run_history`)
+}
+
 func TestAPolicyJobForOneClusterReadsNothingOfTheOthers(t *testing.T) {
 	for _, enforce := range []string{"Override", "Copy"} {
 		t.Run(enforce, func(t *testing.T) {

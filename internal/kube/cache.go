@@ -17,7 +17,7 @@ import (
 type View[T any] struct {
 	// Resource is the kind of object to watch.
 	Resource Resource
-	// Query limits the objects by namespace or label.
+	// Query limits the objects by namespace, label or name.
 	Query Query
 	// Cluster returns the key of the cluster that an object belongs to.
 	Cluster func(*Object) string
@@ -117,6 +117,11 @@ func (c *Cache[T]) Get(namespace, name string) (value T, found bool) {
 	return object.value, found
 }
 
+func (c *Cache[T]) has(namespace, name string) bool {
+	_, found := c.Get(namespace, name)
+	return found
+}
+
 // Of returns the objects of one cluster, sorted by namespace and name.
 func (c *Cache[T]) Of(cluster string) []T {
 	c.mu.RLock()
@@ -185,6 +190,8 @@ func (c *Cache[T]) Reread(ctx context.Context, namespace, name string) error {
 			c.getDenied.Store(true)
 		case !Missing(err):
 			return err
+		case !c.has(namespace, name):
+			return nil
 		}
 	}
 	// A list of the one name also tells as of when the object is absent, and needs no right to get.

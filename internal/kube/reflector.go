@@ -56,7 +56,9 @@ func (c *Cache[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 }
 
 func (c *Cache[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.LabelSelector = c.Query.Labels
+	selectors := c.Query.options()
+	options.LabelSelector = selectors.LabelSelector
+	options.FieldSelector = selectors.FieldSelector
 	stream, err := c.client.watch(ctx, c.Resource, c.Query.Namespace, options)
 	if err != nil {
 		c.setWatchErr(fmt.Errorf("watch %s: %w", c.Resource.GroupResource(), err))

@@ -2,7 +2,6 @@ package scale
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -60,25 +59,23 @@ func BenchmarkAJobForOneClusterOf3000(b *testing.B) {
 // Each iteration takes another cluster.
 func BenchmarkAPolicyJobForOneClusterOf3000(b *testing.B) {
 	fleet := testenv.NewFleet(b, []sim.Policy{{Name: "platform"}}, testenv.Spokes(3000, sim.Spoke{Version: "1.32.9"})...)
-	var listed atomic.Int64
+	var lists, namedLists atomic.Int64
 	written := make(chan time.Time, 1)
 	in := newInstallation(b, testenv.Proxy(b, fleet.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
 		noteWrite(r, written)
-		if !testenv.IsList(r) {
-			hub.ServeHTTP(out, r)
-			return
+		if testenv.IsSearch(r) {
+			lists.Add(1)
+		} else if testenv.IsList(r) {
+			namedLists.Add(1)
 		}
-		page, answer := askForList(r, hub)
-		listed.Add(int64(len(page.Items)))
-		maps.Copy(out.Header(), answer.Header())
-		out.WriteHeader(answer.Code)
-		_, _ = answer.Body.WriteTo(out) // the client sees a failure
+		hub.ServeHTTP(out, r)
 	}))
 	in.apply(`Source hub {driver: ocm, context: hub}`)
 	in.startScheduler()
 	in.start("worker")
 	in.Await("3000", `select count(*) from cluster_states`)
-	listedBefore := listed.Load()
+	lists.Store(0)
+	namedLists.Store(0)
 	var slowest time.Duration
 	for i := 1; b.Loop(); i++ {
 		began := time.Now()
@@ -86,7 +83,8 @@ func BenchmarkAPolicyJobForOneClusterOf3000(b *testing.B) {
 		slowest = max(slowest, (<-written).Sub(began))
 	}
 	b.ReportMetric(float64(slowest.Milliseconds()), "first-write-ms")
-	b.ReportMetric(float64(listed.Load()-listedBefore)/float64(b.N), "listed-objects/op")
+	b.ReportMetric(float64(lists.Load()), "lists")
+	b.ReportMetric(float64(namedLists.Load())/float64(b.N), "lists-of-one-name/op")
 }
 
 // One iteration is the survey of a rollout of all the clusters.

@@ -56,9 +56,20 @@ func (f *OCM) decide(ctx context.Context) error {
 				chosen = append(chosen, fields{"clusterName": cluster.GetName(), "reason": ""})
 			}
 		}
-		faults = append(faults, f.writeDecisions(ctx, placement.GetName(), chosen))
+		faults = append(faults, f.writeDecisions(ctx, placement.GetName(), chosen), f.writeFirstStatus(ctx, placement, len(chosen)))
 	}
 	return errors.Join(faults...)
+}
+
+// writeFirstStatus does not keep the status current, as a real hub does. Each change to a Placement
+// costs a pass over the fleet here, and Refit reads only the first status.
+func (f *OCM) writeFirstStatus(ctx context.Context, placement *kube.Object, selected int) error {
+	if len(kube.Items(placement.Object, "status", "conditions")) > 0 {
+		return nil
+	}
+	configured := fields{"type": "PlacementMisconfigured", "status": "False", "reason": "Succeedconfigured", "message": "",
+		"lastTransitionTime": time.Now().UTC().Format(time.RFC3339)}
+	return f.placements.update(ctx, placement, fields{"status": fields{"numberOfSelectedClusters": selected, "conditions": list{configured}}})
 }
 
 // writeDecisions always writes a first page, and empties any that is no longer needed.

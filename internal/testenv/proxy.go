@@ -37,6 +37,14 @@ func Proxy(t testing.TB, server *sim.Server, handle func(out http.ResponseWriter
 	return path
 }
 
+// IsSearch is IsList without the requests for one name in one namespace. Those read one object,
+// and are the API's way to learn where a watch of it must start.
+func IsSearch(r *http.Request) bool {
+	isNamed := strings.HasPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
+	namesOneObject := isNamed && strings.Contains(r.URL.Path, "/namespaces/")
+	return IsList(r) && !namesOneObject
+}
+
 // IsList reports whether a request lists the objects of a named API group. A watch is no list.
 func IsList(r *http.Request) bool {
 	// The path is /apis/GROUP/VERSION/RESOURCE, with namespaces/NAME before the resource or not.

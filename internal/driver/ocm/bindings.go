@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/refit-fleet/refit/internal/kube"
 )
 
@@ -111,29 +109,4 @@ func (d *policyDriver) policySet(ctx context.Context, ref policyRef) (members []
 		members = append(members, name)
 	}
 	return members, nil
-}
-
-// boundSets gives the members of each cluster set that is bound to a namespace.
-// The right to read sets is optional, and without it the members are nil.
-func (d *policyDriver) boundSets(ctx context.Context, namespace string) (map[string]labels.Selector, error) {
-	setBindings, err := d.List(ctx, clusterSetBindings, kube.Query{Namespace: namespace})
-	if err != nil {
-		return nil, err
-	}
-	sets := map[string]labels.Selector{}
-	for _, setBinding := range setBindings {
-		name := kube.Text(setBinding.Object, "spec", "clusterSet")
-		set, err := d.Get(ctx, clusterSets, "", name)
-		switch {
-		case err == nil:
-			sets[name] = membership(set)
-		case kube.Rejected(err):
-			sets[name] = nil
-		case kube.Missing(err):
-			sets[name] = labels.Nothing()
-		default:
-			return nil, err
-		}
-	}
-	return sets, nil
 }

@@ -35,7 +35,6 @@ var (
 	clusterSets        = kube.NewResource(ClusterGroup, "v1beta2", "managedclustersets", "ManagedClusterSet")
 	clusterSetBindings = kube.NewResource(ClusterGroup, "v1beta2", "managedclustersetbindings", "ManagedClusterSetBinding")
 	placements         = kube.NewResource(ClusterGroup, "v1beta1", "placements", "Placement")
-	placementDecisions = kube.NewResource(ClusterGroup, "v1beta1", "placementdecisions", "PlacementDecision")
 	policies           = kube.NewResource(PolicyGroup, "v1", "policies", "Policy")
 	placementBindings  = kube.NewResource(PolicyGroup, "v1", "placementbindings", "PlacementBinding")
 	policySets         = kube.NewResource(PolicyGroup, "v1beta1", "policysets", "PolicySet")

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
@@ -55,7 +53,6 @@ func namespacePermissions(namespace string, target spec.Target) []kube.Permissio
 	needed := slices.Concat(
 		kube.Permissions(placements, namespace, "get", "create", "delete"),
 		kube.Permissions(placementBindings, namespace, "get", "create", "delete"),
-		kube.Permissions(placementDecisions, namespace, "list"),
 		kube.Permissions(policies, namespace, "get"))
 	if target.Enforce == spec.EnforceCopy {
 		needed = append(needed, kube.Permissions(policies, namespace, "create", "delete")...)
@@ -198,25 +195,4 @@ func editedLabels(current map[string]string, edits spec.Edits) map[string]string
 		}
 	}
 	return edited
-}
-
-// checkSets makes sure that a Placement in the namespace can select the clusters.
-func (d *policyDriver) checkSets(ctx context.Context, namespace string, clusters []fleet.Cluster) error {
-	sets, err := d.boundSets(ctx, namespace)
-	if err != nil {
-		return err
-	}
-	if len(sets) == 0 {
-		return driver.Refusef("namespace %s has no ManagedClusterSetBinding, so no Placement there can select a cluster: bind a cluster set to it", namespace)
-	}
-	bound := slices.Collect(maps.Values(sets))
-	outside := slices.DeleteFunc(slices.Clone(clusters), func(cluster fleet.Cluster) bool {
-		// A set that cannot be read may hold the cluster; the step's own timeout then tells.
-		return slices.ContainsFunc(bound, func(set labels.Selector) bool { return set == nil || set.Matches(labels.Set(cluster.Labels)) })
-	})
-	if len(outside) > 0 {
-		return driver.Refusef("no ManagedClusterSetBinding in namespace %s covers %s (%d clusters in all): bind their cluster set to it",
-			namespace, outside[0].Name, len(outside))
-	}
-	return nil
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/refit-fleet/refit/internal/spec"
 )
 
-const placementLabel = ClusterGroup + "/placement"
-
 // decisionWait spaces the looks for a new Placement's decision over about 8 s.
 var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Steps: 10}
 
@@ -89,25 +87,38 @@ func (d *policyDriver) copyOf(ctx context.Context, owner fleet.Owner, policy pol
 	return newCopy(owner, root), nil
 }
 
-// checkDecision makes sure that the hub reads a Placement as it was meant: one
-// that has lost its predicate selects the whole fleet.
+// checkDecision makes sure that the hub reads a Placement as it was meant: one that has lost its
+// predicate selects the whole fleet. It goes by the Placement's status, which the hub writes last.
+// A PlacementDecision is empty at first, whatever it will come to hold.
 func (d *policyDriver) checkDecision(ctx context.Context, owner fleet.Owner, policy policyRef) error {
 	placement := runObject(owner, policy)
-	var decisions []*kube.Object
+	var status map[string]any
 	err := wait.ExponentialBackoffWithContext(ctx, decisionWait, func(ctx context.Context) (decided bool, err error) {
-		decisions, err = d.List(ctx, placementDecisions, kube.Query{Namespace: placement.namespace, Labels: placementLabel + "=" + placement.name})
-		return len(decisions) > 0, err
+		object, err := d.Get(ctx, placements, placement.namespace, placement.name)
+		if err != nil {
+			return false, err
+		}
+		status = kube.Map(object.Object, "status")
+		return len(kube.Items(status, "conditions")) > 0, nil
 	})
 	if err != nil {
 		return fmt.Errorf("the hub has made no decision for Placement %s: %w", placement, err)
 	}
-	for _, decision := range decisions {
-		for _, chosen := range kube.Items(decision.Object, "status", "decisions") {
-			name := kube.Text(chosen, "clusterName")
-			if cluster, _ := d.clusters.Get("", name); cluster.Labels[stepLabel] != stepLabelValue(owner, policy) {
-				return fmt.Errorf("the hub's decision for Placement %s takes in %s, which Refit has not chosen, so the policy was not bound", placement, name)
-			}
-		}
+	selected := kube.Field[int64](status, "numberOfSelectedClusters")
+	if selected == 0 {
+		return nil
+	}
+	if chosen := d.countLabelled(stepLabelValue(owner, policy)); selected > chosen {
+		return fmt.Errorf("the hub's decision for Placement %s takes in %d clusters, and Refit has chosen %d, so the policy was not bound", placement, selected, chosen)
 	}
 	return nil
+}
+
+func (d *policyDriver) countLabelled(step string) (count int64) {
+	for _, cluster := range d.clusters.All() {
+		if cluster.Labels[stepLabel] == step {
+			count++
+		}
+	}
+	return count
 }

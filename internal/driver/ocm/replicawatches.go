@@ -49,7 +49,7 @@ func (w *replicaWatches) watchAlone(cluster string) {
 	defer w.mu.Unlock()
 	if w.fleetWide == nil && w.byCluster[cluster] == nil && len(w.byCluster) < maxOwnWatches {
 		// A replica is in the namespace of its cluster.
-		w.byCluster[cluster] = w.startIn(cluster)
+		w.byCluster[cluster] = w.start(kube.Query{Namespace: cluster, Name: w.policy.replicaName()})
 	}
 }
 
@@ -73,13 +73,9 @@ func (w *replicaWatches) ofFleet() []*kube.Cache[replica] {
 // startFleetWide starts it only once. The caller holds mu.
 func (w *replicaWatches) startFleetWide() *kube.Cache[replica] {
 	if w.fleetWide == nil {
-		w.fleetWide = w.startIn("")
+		w.fleetWide = w.start(kube.Query{Labels: rootPolicyLabel + "=" + w.policy.replicaName()})
 	}
 	return w.fleetWide
-}
-
-func (w *replicaWatches) startIn(namespace string) *kube.Cache[replica] {
-	return w.start(kube.Query{Namespace: namespace, Labels: rootPolicyLabel + "=" + w.policy.replicaName()})
 }
 
 // get returns nil if the cluster has no replica.

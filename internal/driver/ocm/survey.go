@@ -223,12 +223,27 @@ func (d *policyDriver) rootsNamed(ctx context.Context, ref policyRef) (roots []r
 		namespaces = []string{ref.namespace}
 	}
 	for _, namespace := range namespaces {
-		query := kube.Query{Namespace: namespace, Name: ref.name, Labels: "!" + rootPolicyLabel}
-		if _, err := d.Each(ctx, policies, query, func(object *kube.Object) { roots = append(roots, trimRoot(object)) }); err != nil {
+		found, err := d.rootsIn(ctx, namespace, ref.name)
+		if err != nil {
 			return nil, err
 		}
+		roots = append(roots, found...)
 	}
 	return roots, nil
+}
+
+// rootsIn searches every namespace if it is given none.
+func (d *policyDriver) rootsIn(ctx context.Context, namespace, name string) (roots []rootPolicy, err error) {
+	if namespace != "" {
+		object, err := d.Get(ctx, policies, namespace, name)
+		if err == nil && object.GetLabels()[rootPolicyLabel] == "" {
+			return []rootPolicy{trimRoot(object)}, nil
+		}
+	}
+	// Unlike a get, a list tells a missing policy from a hub that serves no policies.
+	query := kube.Query{Namespace: namespace, Name: name, Labels: "!" + rootPolicyLabel}
+	_, err = d.Each(ctx, policies, query, func(object *kube.Object) { roots = append(roots, trimRoot(object)) })
+	return roots, err
 }
 
 // choose settles a name that several namespaces have by where the policies are placed.

@@ -12,7 +12,10 @@ rules:
     resources: [managedclusters]
     verbs: [get, list, watch, patch]
   - apiGroups: [cluster.open-cluster-management.io]
-    resources: [managedclustersetbindings, placementdecisions]
+    resources: [managedclustersetbindings] # get is optional: it spares a job for one cluster a list
+    verbs: [get, list]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placementdecisions] # optional: for older workers, while Refit is upgraded
     verbs: [list]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclustersets] # optional: names the clusters that no binding covers
