@@ -54,6 +54,7 @@ func (a *app) registerCompletions(root *cobra.Command) {
 		"context": a.contextNames,
 		"output":  fixedWords(output.Formats),
 		"driver":  fixedWords(spec.HubDriverNames()),
+		"enforce": fixedWords([]string{spec.EnforceCopy, spec.EnforceOverride}),
 		"state":   fixedWords(plan.JobStates),
 		"track":   fixedWords([]string{spec.TrackLatestPatch, spec.TrackAutomatic, spec.TrackDefault}),
 	}

@@ -22,6 +22,7 @@ func TestCompletionKnowsTheNames(t *testing.T) {
 	testenv.Equal(t, offers("history", "--cluster", "hub/"+both[1]), []string{"hub/" + both[1]})
 	testenv.Equal(t, offers("abort", ""), []string{"r"})
 	testenv.Equal(t, offers("delete", "source", ""), []string{"hub"})
+	testenv.Equal(t, offers("run", "--enforce", ""), []string{"Copy", "Override"})
 	testenv.Equal(t, offers("get", "runs", "-o", "y"), []string{"yaml"})
 	testenv.Equal(t, s.rows(0, "schema", "version"), s.rows(0, "max", "sql", "select max(version) from migrations"))
 }

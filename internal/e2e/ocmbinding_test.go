@@ -31,7 +31,7 @@ func TestAPolicyIsNotBoundToAPlacementThatSelectsTheWholeFleet(t *testing.T) {
 	f.kubeconfig = testenv.Proxy(t, f.Hub, dropPredicates)
 	f.start()
 	f.apply(rollout("r", "\n  clusters: [$F-a]"))
-	f.awaitJobReason(f.Full("a"), "takes in 2 clusters, and Refit has chosen 0, so the policy was not bound")
+	f.awaitJobReason(f.Full("a"), "something on the hub has changed its predicates")
 	bindings, err := f.Hub.Client.List(t.Context(), sim.PlacementBindings, kube.Query{Namespace: f.Name})
 	testenv.Must(t, err)
 	testenv.Equal(t, len(bindings), 1) // the fleet's own

@@ -3,19 +3,14 @@ package ocm
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-fleet/refit/internal/driver"
 	"github.com/refit-fleet/refit/internal/fleet"
 	"github.com/refit-fleet/refit/internal/kube"
 	"github.com/refit-fleet/refit/internal/spec"
 )
-
-// decisionWait spaces the looks for a new Placement's decision over about 8 s.
-var decisionWait = wait.Backoff{Duration: 15 * time.Millisecond, Factor: 2, Steps: 10}
 
 // Prepare implements driver.Upgrader. It covers all the remaining steps, so that
 // the copies are taken at the start of the run.
@@ -85,40 +80,4 @@ func (d *policyDriver) copyOf(ctx context.Context, owner fleet.Owner, policy pol
 		return nil, driver.Refusef("%w", err)
 	}
 	return newCopy(owner, root), nil
-}
-
-// checkDecision makes sure that the hub reads a Placement as it was meant: one that has lost its
-// predicate selects the whole fleet. It goes by the Placement's status, which the hub writes last.
-// A PlacementDecision is empty at first, whatever it will come to hold.
-func (d *policyDriver) checkDecision(ctx context.Context, owner fleet.Owner, policy policyRef) error {
-	placement := runObject(owner, policy)
-	var status map[string]any
-	err := wait.ExponentialBackoffWithContext(ctx, decisionWait, func(ctx context.Context) (decided bool, err error) {
-		object, err := d.Get(ctx, placements, placement.namespace, placement.name)
-		if err != nil {
-			return false, err
-		}
-		status = kube.Map(object.Object, "status")
-		return len(kube.Items(status, "conditions")) > 0, nil
-	})
-	if err != nil {
-		return fmt.Errorf("the hub has made no decision for Placement %s: %w", placement, err)
-	}
-	selected := kube.Field[int64](status, "numberOfSelectedClusters")
-	if selected == 0 {
-		return nil
-	}
-	if chosen := d.countLabelled(stepLabelValue(owner, policy)); selected > chosen {
-		return fmt.Errorf("the hub's decision for Placement %s takes in %d clusters, and Refit has chosen %d, so the policy was not bound", placement, selected, chosen)
-	}
-	return nil
-}
-
-func (d *policyDriver) countLabelled(step string) (count int64) {
-	for _, cluster := range d.clusters.All() {
-		if cluster.Labels[stepLabel] == step {
-			count++
-		}
-	}
-	return count
 }
