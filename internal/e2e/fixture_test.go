@@ -134,12 +134,12 @@ func (e *environment) background(run func(context.Context) error) (stop func()) 
 
 func (e *environment) startScheduler() (stop func()) {
 	return e.background(func(ctx context.Context) error {
-		return scheduler.Run(ctx, scheduler.Config{Store: e.store, Queue: e.queue, Log: e.log, Tick: 300 * time.Millisecond, Redispatch: 500 * time.Millisecond})
+		return scheduler.Run(ctx, scheduler.Config{Store: e.store, Queue: e.queue, Log: e.log, Tick: 100 * time.Millisecond, Redispatch: 500 * time.Millisecond})
 	})
 }
 
 func (e *environment) workerConfig() worker.Config {
-	return worker.Config{Store: e.store, Queue: e.queue, Drivers: e, Log: e.log, Inventory: 500 * time.Millisecond, Sweep: 3 * time.Second,
+	return worker.Config{Store: e.store, Queue: e.queue, Drivers: e, Log: e.log, Inventory: 500 * time.Millisecond, Sweep: time.Second,
 		Checks: runner.Runner{Endpoints: e.endpoints, Plugins: e.plugins}}
 }
 

@@ -48,10 +48,10 @@ func newFixture(t testing.TB, guard access.Config, clusters []fleet.Cluster) *fi
 	t.Cleanup(s.site.Close)
 
 	stopScheduler := harness.Background(t, func(ctx context.Context) error {
-		return scheduler.Run(ctx, scheduler.Config{Store: opened, Queue: messages, Log: log, Tick: 250 * time.Millisecond})
+		return scheduler.Run(ctx, scheduler.Config{Store: opened, Queue: messages, Log: log, Tick: 50 * time.Millisecond})
 	})
 	stopWorker := harness.Background(t, func(ctx context.Context) error {
-		return worker.Run(ctx, worker.Config{Store: opened, Queue: messages, Log: log, Drivers: s.FakeDriver, Capacity: 2000, Inventory: 500 * time.Millisecond})
+		return worker.Run(ctx, worker.Config{Store: opened, Queue: messages, Log: log, Drivers: s.FakeDriver, Capacity: 2000, Inventory: 200 * time.Millisecond})
 	})
 	s.stop = func() {
 		stopScheduler()
