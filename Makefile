@@ -8,7 +8,7 @@ WITH_TEST_TOOLS := .ci/with-tools tests
 UPSTREAM := $(patsubst internal/upstream/%/go.mod,%,$(wildcard internal/upstream/*/go.mod))
 UNOPTIMISED := GOFLAGS="$$(go env GOFLAGS) '-gcflags=all=-N -l -dwarf=false'"
 
-.PHONY: build install dist demo demo-git demo-ocm demo-real sim test test-real test-real-command test-real-checks test-real-git chaos bench lint
+.PHONY: build install dist demo demo-git demo-ocm demo-real sim test test-long test-real test-real-command test-real-checks test-real-git chaos bench lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -49,10 +49,17 @@ sim: build
 # These packages only compute, on one goroutine. The race detector would make their property tests ten times slower.
 SEQUENTIAL := calendar catalog recur spec
 
+# These tests repeat whole runs for every driver, provider, crash point or fault.
+LONG := ^Test(EveryDriverConforms|EachProviderTakes|AWorkerStopsAtEveryBoundary|NoFaultBreaks|TheAuditNoticesABroken)
+RACE_TEST := $(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m
+
 # e2e takes longest, so it starts first.
 test:
 	go test $(SEQUENTIAL:%=./internal/%)
-	$(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m ./internal/e2e $$(go list ./... | grep -v $(SEQUENTIAL:%=-e '/internal/%$$'))
+	$(RACE_TEST) -skip '$(LONG)' ./internal/e2e $$(go list ./... | grep -v $(SEQUENTIAL:%=-e '/internal/%$$'))
+
+test-long:
+	$(RACE_TEST) -run '$(LONG)' ./internal/e2e ./internal/chaos
 
 upstream-%:
 	cd internal/upstream/$* && $(UNOPTIMISED) go build -o $(CURDIR)/bin/upstream-$* .
@@ -76,12 +83,12 @@ PARALLEL = 8
 test-real-capi: PARALLEL = 4
 
 # A larger heap spares the API servers much of their garbage collection.
-test test-real-capi demo-real: export GOGC = 300
+test test-long test-real-capi demo-real: export GOGC = 300
 
 test-real-%: build upstream-%
 	$(WITH_CONTROLLERS) .ci/with-tools git go test -tags real -count 1 -parallel $(PARALLEL) -timeout 40m -run '$(RUN)' ./internal/real/$*/...
 
-# The fault suite at full length, with 100 faults for each seed. CI runs one short chaos run, as part of test.
+# The fault suite at full length, with 100 faults for each seed. CI runs one short chaos run, as part of test-long.
 SEEDS ?= 20
 chaos:
 	$(WITH_TEST_TOOLS) go test -v -count 1 -parallel 2 -timeout 4h ./internal/chaos -args -seeds $(SEEDS) -mutants
