@@ -18,6 +18,7 @@ var Registration = driver.Registration{
 		{Group: ClusterGroup, Resources: "managedclusters", Verbs: "get list watch patch"},
 		{Group: ClusterGroup, Resources: "managedclustersetbindings", Verbs: "list", Scope: driver.SourceNamespaces},
 		{Group: ClusterGroup, Resources: "managedclustersetbindings", Verbs: "get", Scope: driver.SourceNamespaces, OnlyFor: "sparing a job for one cluster a list"},
+		{Group: ClusterGroup, Resources: "placementdecisions", Verbs: "list", Scope: driver.SourceNamespaces, OnlyFor: "older workers, while Refit is upgraded"},
 		{Group: ClusterGroup, Resources: "placements", Verbs: "get list create delete", Scope: driver.SourceNamespaces},
 		{Group: PolicyGroup, Resources: "placementbindings", Verbs: "get list create delete", Scope: driver.SourceNamespaces},
 		{Group: PolicyGroup, Resources: "policies", Verbs: "get list watch"},
