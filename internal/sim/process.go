@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -84,18 +83,4 @@ func (p *Process) Failure() error {
 	default:
 		return nil
 	}
-}
-
-// FreePorts finds loopback ports that nothing listens on.
-func FreePorts(count int) (ports []int, err error) {
-	for range count {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = listener.Close() }() // held until all are found, so that they differ
-		address, _ := listener.Addr().(*net.TCPAddr)
-		ports = append(ports, address.Port)
-	}
-	return ports, nil
 }
