@@ -74,6 +74,18 @@ func TestASoakStartsAgainAndALastingFaultCounts(t *testing.T) {
 	f.Expect("partial 3", `select state, upgraded from run_history`)
 }
 
+func TestASoakTakesInEachInventoryThoughTheirTimesAreTheSame(t *testing.T) {
+	f := newFixture(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
+	f.apply(upgradeAll + `, strategy: {canaries: [a], canarySoak: 4h}}`)
+	f.advanceTo("2027-01-04 12:00")
+	f.setUnhealthy("hub/a", "etcd is down")
+	f.runUntilIdle()
+	f.expectWhy("r", "hub/b", "hub/a is not: etcd is down")
+	f.setUnhealthy("hub/a", "")
+	f.runUntilIdle()
+	f.expectWhy("r", "hub/b", "is soaking until 04 16:00")
+}
+
 func TestAFailedSoakSpendsTheStagesBudget(t *testing.T) {
 	f := newFixture(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
 	f.apply(upgradeAll + `, strategy: {maxFailures: 5}, stages: [{name: first, size: 1, soak: 4h, maxFailures: 0}]}`)

@@ -130,6 +130,7 @@ func (f *fixture) advanceTo(text string) {
 			union all select asleep_until from jobs where state = 'pending'
 			union all select next_tick from rollouts
 			union all select (soak ->> 'until')::timestamptz from runs where finished_at is null
+			union all select c.since + ready_timeout from clusters c, runs r where c.unhealthy <> '' and r.soak is not null and r.finished_at is null
 			union all select unready_at + ready_timeout from jobs j join runs r on r.id = j.run_id where j.state = 'running'
 			union all select $2::timestamptz) moments (at) where at > refit.now()`, stepDuration, end).Scan(&next))
 		f.setTime(next)

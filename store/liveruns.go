@@ -29,7 +29,8 @@ type LiveRun struct {
 	awaitsApproval   bool
 	calendarRevision string
 	sourceLimits     map[string]int
-	// inventoryAt is when any of its sources was last observed.
+	// inventoryAt is when an inventory of any of its sources was last recorded. The time at which
+	// one began would not do, because a slow one is recorded after another that began later.
 	inventoryAt time.Time
 }
 
@@ -60,7 +61,7 @@ select r.id, r.rollout, r.number, r.state, r.stages, r.released_at as first_admi
        under_way.slots, under_way.confirming,
        coalesce((select batch from refit.jobs where run_id = r.id and batch is not null order by batch desc limit 1), 0) as last_batch,
        results.groups as results,
-       sources.limits as source_limits, sources.observed_at as inventory_at
+       sources.limits as source_limits, sources.heard_at as inventory_at
 from refit.runs r
 left join lateral (
     select stage from refit.jobs where run_id = r.id and state = 'pending' and asleep_until is null order by stage limit 1
@@ -84,7 +85,7 @@ cross join lateral (
 ) tasks
 cross join lateral (
     select jsonb_object_agg(name, spec -> 'maxConcurrency') filter (where spec ? 'maxConcurrency') as limits,
-           max(observed_at) as observed_at
+           max(heard_at) as heard_at
     from refit.sources
     where r.settings -> 'sources' ? name
 ) sources

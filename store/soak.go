@@ -39,17 +39,17 @@ from refit.runs where id = $1`
 // CheckSoak brings the open stage's soak up to date with the inventory, records the
 // clusters that have failed it, and reports whether anything changed.
 func (p *Pass) CheckSoak(ctx context.Context, run LiveRun) (changed bool, err error) {
-	if !run.SoakIsStale(run.inventoryAt, run.Now) {
+	// A source that has never been observed still gives a soak a time of reading.
+	inventoryAt := run.inventoryAt
+	if inventoryAt.IsZero() {
+		inventoryAt = time.Unix(0, 0)
+	}
+	if !run.SoakIsStale(inventoryAt, run.Now) {
 		return false, nil
 	}
 	clusters, err := allByName[plan.SoakingCluster](ctx, p.tx, selectSoakingClustersSQL, run.ID, run.Opened)
 	if err != nil {
 		return false, err
-	}
-	// A source that has never been observed still gives a soak a time of reading.
-	inventoryAt := run.inventoryAt
-	if inventoryAt.IsZero() {
-		inventoryAt = time.Unix(0, 0)
 	}
 	soak, relapses := plan.JudgeSoak(run.Run, clusters, inventoryAt)
 	for _, relapse := range relapses {

@@ -15,7 +15,7 @@ type Soak struct {
 	Until time.Time `json:"until,omitzero"`
 	// VerifiedAt is when all of them were last read from their hubs, and not from a cache.
 	VerifiedAt time.Time `json:"verifiedAt,omitzero"`
-	// ReadAt is the time of the inventory that this was worked out from.
+	// ReadAt is when the inventory that this was worked out from was recorded.
 	ReadAt time.Time `json:"inventoryAt,omitzero"`
 	// Unhealthy describes one that is not healthy now.
 	Unhealthy string `json:"unhealthy,omitempty"`
@@ -97,9 +97,9 @@ func (r Run) Soaking() bool {
 }
 
 // SoakIsStale reports whether a soaking run's Soak should be worked out again:
-// there is newer inventory, or its time is up and it waits only for the hubs' word.
+// there is another inventory, or its time is up and it waits only for the hubs' word.
 func (r Run) SoakIsStale(inventoryAt, now time.Time) bool {
-	if r.Soak == nil || inventoryAt.After(r.Soak.ReadAt) {
+	if r.Soak == nil || !inventoryAt.Equal(r.Soak.ReadAt) {
 		return true
 	}
 	return !now.Before(r.Soak.Until) && r.Soak.VerifiedAt.Before(r.Soak.Until)
