@@ -29,15 +29,21 @@ func (e *environment) startWithNoSweep() {
 	e.background(func(ctx context.Context) error { return worker.Run(ctx, config) })
 }
 
+// recordRequests has the environment reach its hub through a proxy, which notes the address of each request that matches.
+func (e *environment) recordRequests(hub *sim.Server, matches func(*http.Request) bool) *testenv.Buffer {
+	var recorded testenv.Buffer
+	e.kubeconfig = testenv.Proxy(e.t, hub, func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+		if matches(r) {
+			_, _ = recorded.Write([]byte(r.URL.String() + "\n"))
+		}
+		next.ServeHTTP(out, r)
+	})
+	return &recorded
+}
+
 func TestAJobForOneClusterListsNothing(t *testing.T) {
 	f := twoWorkloads(t)
-	var lists testenv.Buffer
-	f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
-		if testenv.IsList(r) {
-			_, _ = lists.Write([]byte(r.URL.String() + "\n"))
-		}
-		hub.ServeHTTP(out, r)
-	})
+	lists := f.recordRequests(f.Hub, testenv.IsList)
 	f.startWithNoSweep()
 	f.Await("2", `select count(*) from cluster_states`)
 	filling := lists.String()
@@ -51,13 +57,7 @@ func TestAJobForOneClusterListsNothing(t *testing.T) {
 
 func TestAPolicyJobForOneClusterReadsOnlyObjectsThatItNames(t *testing.T) {
 	f := newOCMFixture(t, twoPolicies, named("a", old), named("b", old))
-	var searches testenv.Buffer
-	f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
-		if testenv.IsSearch(r) {
-			_, _ = searches.Write([]byte(r.URL.String() + "\n"))
-		}
-		hub.ServeHTTP(out, r)
-	})
+	searches := f.recordRequests(f.Hub, testenv.IsSearch)
 	f.startWithNoSweep()
 	f.Await("2", `select count(*) from cluster_states where cluster like $1`, "%/"+f.Name+"-%")
 	filling := searches.String()
@@ -73,12 +73,8 @@ func TestAPolicyJobForOneClusterReadsNothingOfTheOthers(t *testing.T) {
 	for _, enforce := range []string{"Override", "Copy"} {
 		t.Run(enforce, func(t *testing.T) {
 			f := newOCMFixture(t, twoPolicies, named("a", old), named("b", old))
-			var wideLists testenv.Buffer
-			f.kubeconfig = testenv.Proxy(t, f.Hub, func(out http.ResponseWriter, r *http.Request, hub http.Handler) {
-				if testenv.IsList(r) && !strings.Contains(r.URL.Path, "/namespaces/") {
-					_, _ = wideLists.Write([]byte(r.URL.String() + "\n"))
-				}
-				hub.ServeHTTP(out, r)
+			wideLists := f.recordRequests(f.Hub, func(r *http.Request) bool {
+				return testenv.IsList(r) && !strings.Contains(r.URL.Path, "/namespaces/")
 			})
 			f.startWithNoSweep()
 			f.Await("2", `select count(*) from cluster_states where cluster like $1`, "%/"+f.Name+"-%")

@@ -61,7 +61,7 @@ func (f *OCM) decide(ctx context.Context) error {
 	return errors.Join(faults...)
 }
 
-// writeFirstStatus does not keep the status current, as a real hub does. Each change to a Placement
+// writeFirstStatus writes a status once, though a real hub keeps it current. Each change to a Placement
 // costs a pass over the fleet here, and Refit reads only the first status.
 func (f *OCM) writeFirstStatus(ctx context.Context, placement *kube.Object, selected int) error {
 	if len(kube.Items(placement.Object, "status", "conditions")) > 0 {
