@@ -119,7 +119,10 @@ set stage = placed.stage, stage_name = placed.name, position = placed.position,
 from unnest($2::text[], $3::int[], $4::text[]) with ordinality placed (cluster, stage, name, position)
 where j.run_id = $1 and j.cluster = placed.cluster`
 
-const analyzeJobsSQL = `analyze (skip_locked) refit.jobs (run_id, state, stage, verdict, locked, batch, drifted, rank, asleep_until, started)`
+// analyzeJobsSQL must name each column that a partial index tests, or the planner passes that index over.
+const analyzeJobsSQL = `
+analyze (skip_locked) refit.jobs (run_id, state, stage, verdict, locked, batch, drifted, rank, asleep_until, started,
+                                  skip_reason, postponed_until, replaced)`
 
 // Start gives each job its stage and place, ends those that need no worker, and
 // sets the run running.
