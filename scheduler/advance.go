@@ -35,6 +35,9 @@ type pass struct {
 	rollouts []string
 	// failed holds the runs that could not be advanced. The next pass tries them again.
 	failed map[int64]bool
+	// soakChecked holds the runs whose soak this pass has checked. Inventories keep coming
+	// meanwhile, so a pass that checked again for each of them might never end.
+	soakChecked map[int64]bool
 }
 
 func (p *pass) log(run store.LiveRun, message string, attributes ...any) {
@@ -105,7 +108,8 @@ func (p *pass) advance(ctx context.Context, run store.LiveRun) (bool, error) {
 	if run.State == plan.RunStopping && run.OpenTasks > 0 {
 		return true, p.db.DropSurveys(ctx, run)
 	}
-	if run.Soaking() {
+	if run.Soaking() && (run.Soak == nil || !p.soakChecked[run.ID]) {
+		p.soakChecked[run.ID] = true
 		changed, err := p.db.CheckSoak(ctx, run)
 		if changed || err != nil {
 			return true, err

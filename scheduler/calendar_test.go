@@ -86,6 +86,22 @@ func TestASoakTakesInEachInventoryThoughTheirTimesAreTheSame(t *testing.T) {
 	f.expectWhy("r", "hub/b", "is soaking until 04 16:00")
 }
 
+func TestAPassEndsThoughInventoriesComeFasterThanASoakIsJudged(t *testing.T) {
+	f := newFixture(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
+	f.apply(upgradeAll + `, strategy: {canaries: [a], canarySoak: 4h}}`)
+	f.advanceTo("2027-01-04 12:00")
+	f.stopWorker()
+	f.Do(`create sequence judgements;
+		create function record_inventory() returns trigger language plpgsql as $$ begin
+			if nextval('refit.judgements') < 100 then update refit.sources set heard_at = clock_timestamp(); end if;
+			return null;
+		end $$;
+		create trigger inventory after update of soak on runs for each row execute function record_inventory();
+		update sources set heard_at = now()`)
+	testenv.Must(t, f.scheduler.pass(t.Context()))
+	f.Expect("1 t", `select last_value, is_called from judgements`)
+}
+
 func TestAFailedSoakSpendsTheStagesBudget(t *testing.T) {
 	f := newFixture(t, "2027-01-04 09:00", clusters("hub/a", "hub/b"))
 	f.apply(upgradeAll + `, strategy: {maxFailures: 5}, stages: [{name: first, size: 1, soak: 4h, maxFailures: 0}]}`)

@@ -116,7 +116,7 @@ func (s *scheduler) pass(ctx context.Context) error {
 	}
 	var result passResult
 	err := s.Store.Schedule(ctx, func(db *store.Pass) error {
-		p := &pass{db: db, rollouts: s.Rollouts, failed: map[int64]bool{}}
+		p := &pass{db: db, rollouts: s.Rollouts, failed: map[int64]bool{}, soakChecked: map[int64]bool{}}
 		err := s.schedule(ctx, p, full)
 		result = p.passResult
 		return err

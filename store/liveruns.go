@@ -29,8 +29,8 @@ type LiveRun struct {
 	awaitsApproval   bool
 	calendarRevision string
 	sourceLimits     map[string]int
-	// inventoryAt is when an inventory of any of its sources was last recorded. The time at which
-	// one began would not do, because a slow one is recorded after another that began later.
+	// inventoryAt is when an inventory of any of its sources was last recorded. It goes by the
+	// real clock, so it differs for each inventory even while refit.now() stands still.
 	inventoryAt time.Time
 }
 
