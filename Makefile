@@ -49,7 +49,7 @@ sim: build
 # These packages only compute, on one goroutine. The race detector would make their property tests ten times slower.
 SEQUENTIAL := calendar catalog recur spec
 
-# These tests repeat whole runs for every driver, provider, crash point or fault.
+# These tests repeat whole runs for every driver, provider, crash point or fault. They must be in a package that test-long names.
 LONG := ^Test(EveryDriverConforms|EachProviderTakes|AWorkerStopsAtEveryBoundary|NoFaultBreaks|TheAuditNoticesABroken)
 RACE_TEST := $(WITH_TEST_TOOLS) go test -race -parallel 8 -timeout 30m
 

@@ -194,7 +194,7 @@ func TestAFailureReasonIsReadWhereTheNewestAPIKeepsIt(t *testing.T) {
 func TestAClusterThatUpgradesAfterItsStepTimedOutIsAnnounced(t *testing.T) {
 	f := newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Topology: true, Pools: onePool, Frozen: true})
 	f.start()
-	f.apply(rollout("r", toNextMinor+"\n  strategy: {stepTimeout: 2s}"))
+	f.applyToTimeOut(rollout("r", toNextMinor+"\n  strategy: {stepTimeout: 2s}"))
 	f.awaitEnd("r", plan.RunFailed, "")
 	f.Change("a", func(w *sim.Workload) { w.Frozen = false })
 	f.Await("r 1.33.4", `select rollout, detail ->> 'version' from event_log where type = 'cluster.upgraded_late'`)

@@ -192,7 +192,8 @@ func TestAClusterThatArrivedAfterItsJobEndedMustStillPassItsChecks(t *testing.T)
 	f := newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Frozen: true})
 	f.startChangeService("after")
 	f.start()
-	f.apply(checkOf("c", "when: [after], "+askChanges), rollout("r", toNextMinor+"\n  strategy: {stepTimeout: 2s}"))
+	f.apply(checkOf("c", "when: [after], "+askChanges))
+	f.applyToTimeOut(rollout("r", toNextMinor+"\n  strategy: {stepTimeout: 2s}"))
 	f.awaitEnd("r", plan.RunFailed, "")
 	f.Change("a", func(w *sim.Workload) { w.Frozen = false })
 	f.Await("1.33.4 t", `select version, moving = '' and unhealthy = '' from clusters where cluster like '%/a'`)
@@ -227,7 +228,7 @@ func TestPrometheusStopsARunAfterItsCanaryAndThenKeepsOneFromStarting(t *testing
 		return testenv.Gauge{Name: "error_rate", Labels: map[string]string{"cluster": cluster}, Value: rate}
 	}
 	prometheus.SetGauges(errorsOf("a", 0), errorsOf("b", 0), errorsOf("c", 0))
-	f.start()
+	f.startAndAwaitWorker()
 	f.apply(checkOf("errors", `when: [before, after, soak], prometheus: {endpoint: metrics, query: 'error_rate{cluster="${name}"}', max: 0.1}`),
 		rollout("r", toNextMinor+"\n  strategy: {canaries: [a], canarySoak: 1h, readyTimeout: 1s}"))
 	f.Await("pass", `select result from check_history where phase = 'soak'`)

@@ -11,9 +11,11 @@ import (
 	"github.com/refit-fleet/refit/internal/testenv"
 )
 
-func (tc driverCase) applyRollout(name, strategy string) {
-	tc.apply(rollout(name, "\n  target: "+tc.target+"\n  strategy: {"+strategy+"}"+labelActions))
+func (tc driverCase) rollout(name, strategy string) string {
+	return rollout(name, "\n  target: "+tc.target+"\n  strategy: {"+strategy+"}"+labelActions)
 }
+
+func (tc driverCase) applyRollout(name, strategy string) { tc.apply(tc.rollout(name, strategy)) }
 
 func (tc driverCase) awaitRequest() { testenv.Await(tc.t, "the request", tc.requested) }
 
@@ -47,7 +49,7 @@ var conformance = map[string]func(tc driverCase){
 	},
 	"stale status is not success": func(tc driverCase) {
 		tc.start()
-		tc.applyRollout("r", "stepTimeout: 3s")
+		tc.applyToTimeOut(tc.rollout("r", "stepTimeout: 3s"))
 		tc.expectEnd(plan.RunFailed, plan.TimedOut, "did not finish in time", "failed")
 	},
 	"a version that breaks the cluster keeps its slot, and fails the run": func(tc driverCase) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -174,6 +175,23 @@ func (e *environment) apply(documents ...string) {
 	e.t.Helper()
 	_, err := e.tryApply(documents...)
 	testenv.Must(e.t, err)
+}
+
+var shortStepTimeout = regexp.MustCompile(`stepTimeout: \d+s`)
+
+// applyToTimeOut applies a rollout, but holds its stepTimeout back until a step has been requested.
+// On a busy machine, that time could otherwise run out before the request is sent.
+func (e *environment) applyToTimeOut(rollout string) {
+	e.t.Helper()
+	e.apply(shortStepTimeout.ReplaceAllString(rollout, "stepTimeout: 1h"))
+	e.Await("t", `select exists (select from steps where written and finished_at is null)`)
+	e.apply(rollout)
+}
+
+// startAndAwaitWorker is for a run whose readyTimeout is shorter than a worker may need to start.
+func (e *environment) startAndAwaitWorker() {
+	e.start()
+	e.Await("t", `select exists (select from cluster_states)`)
 }
 
 func (e *environment) abort(name string) {

@@ -69,7 +69,7 @@ func TestACommitThatNeverSyncsIsRevertedWhenItsJobEnds(t *testing.T) {
 func TestARevertThatAnOutagePreventedIsMadeWhenTheServerIsBack(t *testing.T) {
 	f, r := newGitFixture(t, plainClusters("a")...)
 	r.sync.Suspended.Store(true)
-	f.start()
+	f.startAndAwaitWorker()
 	f.apply(rollout("r", toNextMinor+"\n  strategy: {readyTimeout: 1s}"))
 	f.awaitJobReason("a", "not synced yet")
 	r.Stop()

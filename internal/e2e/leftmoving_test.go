@@ -52,7 +52,7 @@ func TestAClusterLeftMovingCountsUntilItSettles(t *testing.T) {
 		t.Run(platform, func(t *testing.T) {
 			tc := create(t)
 			tc.start()
-			tc.applyRollout("r", "stepTimeout: 3s")
+			tc.applyToTimeOut(tc.rollout("r", "stepTimeout: 3s"))
 			tc.awaitEnd("r", plan.RunFailed, "")
 			tc.expectLeftMoving(irrevocable)
 			tc.unfreeze()
@@ -125,7 +125,7 @@ func TestAManagedClusterThatWentDarkInMidStepHasNotSettled(t *testing.T) {
 func TestAClusterThatItsSourceNoLongerListsIsLetGo(t *testing.T) {
 	f := newCAPIFixture(t, sim.Newest, sim.Workload{Name: "a", Version: "v1.32.9", Frozen: true})
 	f.start()
-	f.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 3s}"))
+	f.applyToTimeOut(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 3s}"))
 	f.awaitEnd("r", plan.RunFailed, "")
 	f.expectLeftMoving(irrevocable)
 	f.apply("kind: Source\nmetadata: {name: hub}\nspec: {driver: capi, context: hub, namespaces: [default]}")

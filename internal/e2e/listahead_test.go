@@ -28,6 +28,8 @@ func TestAListMadeAheadStandsInForOneOtherOnly(t *testing.T) {
 		Trim:     func(object *kube.Object, _ *string) string { return object.GetName() },
 	})
 	defer cache.Stop()
+	// A list stands in for three seconds only, which connecting must not use up.
+	testenv.Must(t, cache.Ready(t.Context()))
 	testenv.Must(t, cache.Relist(kube.Ahead(t.Context())))
 	ahead := lists.Load()
 	testenv.Must(t, cache.Relist(t.Context()))

@@ -116,10 +116,11 @@ func TestAJobThatEndsWithdrawsItsRequest(t *testing.T) {
 	f := newOCMFixture(t, onePolicy, named("a", stuck), named("b", stuck))
 	f.start()
 	// The run stays live, so that only the job's own withdrawal can have disarmed the cluster.
-	f.apply(rollout("r", "\n  strategy: {stepTimeout: 5s, maxFailures: 2}"+labelActions))
+	f.apply(rollout("r", "\n  strategy: {maxFailures: 2}"+labelActions))
 	f.AwaitEnforcing("a")
 	f.Change(f.Full("a"), func(s *sim.Spoke) { s.Offline = true })
 	testenv.Must(t, f.store.SetPaused(t.Context(), "tester", "r", true))
+	f.apply(rollout("r", "\n  strategy: {stepTimeout: 5s, maxFailures: 2}"+labelActions))
 	f.awaitJobs("r", "a timed_out, b pending")
 	testenv.Equal(t, f.Enforcing(f.Full("a")), false)
 	f.Change(f.Full("a"), func(s *sim.Spoke) { s.Offline, s.Stuck = false, false })

@@ -94,7 +94,7 @@ func TestAVerdictFromBeforeAnEditStaysUnknownWhileTheClusterIsStalled(t *testing
 	f.setCutOff("a", true)
 	f.editPlatform("2")
 	testenv.Await(t, "the edit to reach the replica", func() bool { return f.replica("a", "platform").GetGeneration() > 1 })
-	f.start()
+	f.startAndAwaitWorker()
 	// The job waits in its place for 15 seconds, and its readyTimeout starts only then.
 	f.apply(rollout("r", "\n  strategy: {readyTimeout: 1s}"))
 	f.awaitEnd("r", plan.RunPartial, "")

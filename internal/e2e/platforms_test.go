@@ -129,7 +129,7 @@ func TestAProgramGetsItsInputsAndATimeoutEndsItsChildren(t *testing.T) {
 	h.setScript(`env | cut -d= -f1 | grep -vE '^(PWD|SHLVL|_)$' | sort | xargs > names; echo "$1|$REFIT_FROM|$REFIT_TO_MINOR|$REFIT_LABELS" > inputs
 		sleep 600 & echo $! > child; echo "draining $PATH"; wait`)
 	e.start()
-	e.apply(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 4s}"))
+	e.applyToTimeOut(rollout("r", "\n  target: {version: 1.33.4}\n  strategy: {stepTimeout: 4s}"))
 	e.awaitEnd("r", plan.RunFailed, "")
 	e.Expect("timed_out draining $PATH", `select outcome, detail from step_history`)
 	testenv.Equal(t, h.read("names"),

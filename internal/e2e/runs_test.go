@@ -79,7 +79,7 @@ func TestACanaryThatDoesNotGetThereEndsTheRun(t *testing.T) {
 	current := sim.Spoke{Compliant: map[string]bool{"platform": true}}
 	f := newOCMFixture(t, onePolicy, named("a", old), named("b", stuck), named("c", current))
 	f.start()
-	f.apply(rollout("r", "\n  strategy: {canaries: [$F-b], maxFailures: 5, stepTimeout: 1s}"+labelActions))
+	f.applyToTimeOut(rollout("r", "\n  strategy: {canaries: [$F-b], maxFailures: 5, stepTimeout: 1s}"+labelActions))
 	f.awaitEnd("r", plan.RunFailed, "canary hub/$F-b ended timed_out")
 	f.expectJobs("r", "a cancelled, b timed_out, c cancelled")
 	f.expectLabels("a", "")
@@ -156,16 +156,18 @@ func TestARebootInMidStepIsNoFailure(t *testing.T) {
 }
 
 func TestAbortAndTheRunTimeoutWithdrawAtOnce(t *testing.T) {
-	for ending, more := range map[plan.RunState]string{plan.RunAborted: "", plan.RunFailed: "\n  strategy: {timeout: 6s}"} {
+	for _, ending := range []plan.RunState{plan.RunAborted, plan.RunFailed} {
 		t.Run(string(ending), func(t *testing.T) {
 			f := newOCMFixture(t, onePolicy, named("a", stuck), named("b", old))
 			f.start()
-			f.apply(rollout("r", more+labelActions))
+			f.apply(rollout("r", labelActions))
 			f.AwaitEnforcing("a")
 			reason := "its timeout of 6s passed"
 			if ending == plan.RunAborted {
 				f.abort("r")
 				reason = "aborted by refit/tester"
+			} else {
+				f.apply(rollout("r", "\n  strategy: {timeout: 6s}"+labelActions))
 			}
 			f.awaitEnd("r", ending, reason)
 			f.expectJobs("r", "a cancelled, b cancelled")
