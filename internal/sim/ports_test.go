@@ -24,10 +24,10 @@ func TestAFreePortGoesOnlyToAServerThatAsksForItByNumber(t *testing.T) {
 }
 
 func listenOnce(t *testing.T, port int) int {
-	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	return listener.Addr().(*net.TCPAddr).Port
 }
